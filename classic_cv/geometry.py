@@ -1,0 +1,44 @@
+"""Wires and polylines. Points are (x, y) and boxes (x0, y0, x1, y1), in pixels."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+
+@dataclass(frozen=True, eq=False)
+class Wire:
+    """One wire: its centre line (N, 2), its width in pixels and a score from 0 to 1."""
+
+    points: np.ndarray
+    width: float
+    score: float
+
+
+def arc_lengths(points: np.ndarray) -> np.ndarray:
+    """Distance along the polyline from its start to each of its points."""
+    return np.concatenate([[0.0], np.cumsum(np.hypot(*np.diff(points, axis=0).T))])
+
+
+def interpolate(points: np.ndarray, distances: np.ndarray) -> np.ndarray:
+    """The points that lie the given distances along a polyline."""
+    along = arc_lengths(points)
+    return np.column_stack([np.interp(distances, along, axis) for axis in points.T])
+
+
+def normals(points: np.ndarray) -> np.ndarray:
+    """Unit vectors across a polyline of two or more points, one a point."""
+    steps = np.diff(points, axis=0)
+    across = np.concatenate([steps, steps[-1:]])[:, ::-1] * (-1, 1)
+    return across / np.maximum(np.hypot(*across.T), 1e-9)[:, None]
+
+
+def rescale(points: np.ndarray, factor: float | np.ndarray) -> np.ndarray:
+    """Points of an image, in the same image resized by `factor` (whole numbers are centres)."""
+    return (points + 0.5) * factor - 0.5
+
+
+def runs(mask: np.ndarray) -> np.ndarray:
+    """(start, stop) of each run of True in a 1-D mask, as an (N, 2) array."""
+    return np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2)

@@ -1,0 +1,62 @@
+"""What speaks for or against a traced piece being a wire, as numbers for a classifier."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from spanwatch.classic_cv.wires.strips import OFFSETS, SIGNED_CHANNEL
+from spanwatch.classic_cv.wires.tracing import Trace
+from spanwatch.classic_cv.wires.tracks import COLUMN
+
+
+def describe_pieces(pieces: list[Trace], shape: tuple[int, ...]) -> np.ndarray:
+    """One row a piece. Wires are long, leave the frame, and run beside other wires."""
+    size = np.array(shape[1::-1])
+    ends = np.array([piece.points[[0, -1]] for piece in pieces])
+    chords = ends[:, 1] - ends[:, 0]
+    lengths = np.hypot(*chords.T)
+    at_frame = (np.minimum(ends, size - ends).min(2) < 2 * COLUMN).sum(1)
+    sureness = np.array([p.visible.sum() / max(1.0, (1 - p.hidden).sum()) for p in pieces])
+    peak = np.array([np.sort(p.visible)[len(p.visible) * 3 // 4] for p in pieces])
+    widths = np.log([piece.width for piece in pieces])
+    strength = sureness**3 * np.minimum(1, lengths / size.min())
+    directions = chords / lengths[:, None]
+    parallel = np.exp(-(1 - (directions @ directions.T) ** 2) / 0.01)
+    alike = np.exp(-((widths - widths[:, None]) ** 2) / 0.15)
+    np.fill_diagonal(parallel, 0)
+    return np.column_stack(
+        [
+            _logit(sureness),
+            _logit(peak),
+            np.log(lengths / size.min()),
+            np.log(lengths),
+            at_frame,
+            (parallel * strength).max(1),
+            (parallel * alike * strength).max(1),
+            strength.max() - strength,
+            widths,
+            np.array([_appearance(piece) for piece in pieces]),
+        ]
+    )
+
+
+def _appearance(piece: Trace) -> np.ndarray:
+    """A wire is smooth and true, with the same ground on both sides; a kerb or a twig is not."""
+    share, half = piece.visible / piece.visible.sum(), piece.width / 2
+    profile = np.tensordot(share.astype(np.float32), piece.strip, 1)
+    beyond = min(half + 3, OFFSETS[-2])
+    zones = np.array([np.abs(OFFSETS) <= half - 0.5, OFFSETS < -beyond, OFFSETS > beyond])
+    inside, left, right = zones @ profile.T / zones.sum(1)[:, None]
+    edges = np.abs(profile[SIGNED_CHANNEL])
+    rim = ~(zones[1] | zones[2])
+    rims = sorted(edges[rim & side].max() for side in (OFFSETS < 0, OFFSETS > 0))
+    wobble = share @ np.abs(piece.offsets - share @ piece.offsets)
+    swelling = share @ np.abs(piece.widths / (2 * half) - 1)
+    sides = np.delete([inside - (left + right) / 2, np.abs(left - right)], SIGNED_CHANNEL, 1)
+    steadiness = np.log([wobble + 0.05, swelling + 0.01, piece.hidden.mean() + 0.01])
+    return np.concatenate([sides.ravel(), inside[2:], rims, [edges[~rim].max()], steadiness])
+
+
+def _logit(chance: np.ndarray) -> np.ndarray:
+    chance = np.clip(chance, 0.005, 0.995)
+    return np.log(chance / (1 - chance))
