@@ -8,7 +8,8 @@ import cv2
 import numba
 import numpy as np
 
-from spanwatch.classic_cv.geometry import Wire, arc_lengths, interpolate
+from spanwatch.classic_cv.boxes import boxes_around, centres_and_sizes
+from spanwatch.classic_cv.geometry import Wire, resampled, simplified
 
 _SUBPIXEL_BITS = 3
 
@@ -17,27 +18,37 @@ def corridor_mask(shape: tuple[int, ...], wires: Sequence[Wire], margin: float) 
     """True within `margin` px of a wire's surface."""
     mask = np.zeros(shape[:2], np.uint8)
     for wire in wires:
-        corners = cv2.approxPolyDP(wire.points.astype(np.float32), 0.3, False)
-        fixed = np.rint(corners * 2**_SUBPIXEL_BITS).astype(np.int32)
+        fixed = np.rint(simplified(wire.points) * 2**_SUBPIXEL_BITS).astype(np.int32)
         thickness = max(1, round(wire.width + 2 * margin))
         cv2.polylines(mask, [fixed], False, 1, thickness, cv2.LINE_8, _SUBPIXEL_BITS)
     return mask.view(bool)
 
 
-def window_distances(wire: Wire, step: float) -> np.ndarray:
-    """Evenly spread distances along a wire, at most `step` apart, both ends included."""
-    length = arc_lengths(wire.points)[-1]
-    return np.linspace(0, length, int(np.ceil(length / step)) + 1)
-
-
 def corridor_windows(wires: Sequence[Wire], size: float, step: float) -> np.ndarray:
-    """Square boxes (N, 4) of side `size` that slide along each wire in turn."""
-    centres = [interpolate(wire.points, window_distances(wire, step)) for wire in wires]
-    return boxes_around(np.concatenate([np.empty((0, 2)), *centres]), size)
+    """Square boxes (N, 4) of side `size` that slide along the wires, at most `step` apart.
+
+    Wires of a bundle share their windows.
+    """
+    centres = np.empty((0, 2))
+    for wire in wires:
+        fresh = resampled(wire.points, step)
+        apart = (np.abs(fresh[:, None] - centres).max(2) > 0.45 * step).all(1)
+        centres = np.concatenate([centres, fresh[apart]])
+    return boxes_around(centres, size)
 
 
-def boxes_around(centres: np.ndarray, size: float) -> np.ndarray:
-    return np.hstack([centres - size / 2, centres + size / 2])
+def values_at(
+    points: np.ndarray, boxes: np.ndarray, values: np.ndarray, default: float
+) -> np.ndarray:
+    """Blend the values of the boxes that hold each point; small and centred boxes count most."""
+    centres, sizes = centres_and_sizes(boxes)
+    across, down = (
+        np.maximum(1 - 2 * np.abs(points[:, None, k] - centres[:, k]) / sizes[:, k], 0)
+        / sizes[:, k]
+        for k in (0, 1)
+    )
+    weights = across * down
+    return (weights @ values + 1e-12 * default) / (weights.sum(1) + 1e-12)
 
 
 def erase_wires(image: np.ndarray, wires: Sequence[Wire]) -> np.ndarray:
@@ -45,7 +56,7 @@ def erase_wires(image: np.ndarray, wires: Sequence[Wire]) -> np.ndarray:
     return _mirror_into(image, corridor_mask(image.shape, wires, 1.5))
 
 
-@numba.njit(cache=True)
+@numba.njit(cache=True, nogil=True)
 def _mirror_into(image: np.ndarray, mask: np.ndarray) -> np.ndarray:
     height, width = mask.shape
     result = image.copy()

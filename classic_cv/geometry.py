@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
+import cv2
 import numpy as np
 
 
@@ -15,6 +17,11 @@ class Wire:
     width: float
     score: float
 
+    def rescaled(self, factor: float | np.ndarray) -> Self:
+        """The same wire in the image resized by `factor`."""
+        width = self.width * float(np.mean(factor))
+        return replace(self, points=rescale(self.points, factor), width=width)
+
 
 def arc_lengths(points: np.ndarray) -> np.ndarray:
     """Distance along the polyline from its start to each of its points."""
@@ -25,6 +32,19 @@ def interpolate(points: np.ndarray, distances: np.ndarray) -> np.ndarray:
     """The points that lie the given distances along a polyline."""
     along = arc_lengths(points)
     return np.column_stack([np.interp(distances, along, axis) for axis in points.T])
+
+
+def resampled(points: np.ndarray, step: float) -> np.ndarray:
+    """The polyline with evenly spread points at most `step` apart, both ends included."""
+    length = arc_lengths(points)[-1]
+    along = np.linspace(0, length, max(2, int(np.ceil(length / step)) + 1))
+    return interpolate(points, along)
+
+
+def simplified(points: np.ndarray, tolerance: float = 0.3) -> np.ndarray:
+    """The fewest of the points that keep the polyline within `tolerance` px."""
+    kept = cv2.approxPolyDP(points.astype(np.float32), tolerance, False).reshape(-1, 2)
+    return kept.astype(float) if len(kept) > 1 else points[[0, -1]]
 
 
 def normals(points: np.ndarray) -> np.ndarray:

@@ -47,7 +47,7 @@ class CrossValidation:
         seed: int,
     ) -> None:
         self.labels, self.targets = labels, one_against_rest(labels)
-        self.scoring, self.balanced = scoring, balanced
+        self.scoring, self.balanced, self.seed = scoring, balanced, seed
         distances = np.maximum(squared_distances(features, features), 0).astype(np.float32)
         self.typical_gamma = 1 / (float(distances.mean()) or 1.0)
         self._folds = [

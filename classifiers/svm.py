@@ -7,7 +7,6 @@ from typing import Any, Self
 
 import numpy as np
 from joblib import Parallel, delayed
-from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.kernel_approximation import Nystroem
 from sklearn.linear_model import LogisticRegression
@@ -17,7 +16,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 from threadpoolctl import threadpool_limits
 
-from spanwatch.classifiers.expansion import KernelExpansion, sigmoid, squared_distances
+from spanwatch.classifiers.expansion import KernelExpansion, class_chances, rbf_kernel
 from spanwatch.classifiers.fitness import (
     SCORINGS,
     CrossValidation,
@@ -83,22 +82,39 @@ class GeneticSVC(ClassifierMixin, BaseEstimator):
         X: Any,
         y: Any,
         groups: Any = None,
-        search: Callable[[CrossValidation, int], SearchResult] | None = None,
+        search: Callable[[CrossValidation], SearchResult] | None = None,
     ) -> Self:
-        """Search, fit and calibrate. `search(validation, seed)` replaces the genetic search."""
-        self._check_parameters()
+        """Search, fit and calibrate. `search` replaces the genetic search."""
         X, y = validate_data(self, X, y, dtype=np.float64)
         check_classification_targets(y)
-        check_consistent_length(X, groups)
         self.classes_, labels = np.unique(y, return_inverse=True)
-        if len(self.classes_) < 2:
+        validation = self.validation(X, labels, groups)
+        self.search_ = (search or self.search)(validation)
+        c, gamma = self.search_.best
+        self.best_params_ = {"C": c, "gamma": gamma}
+        self.best_score_ = self.search_.tried[c, gamma]
+        shares, seed = np.bincount(labels) / np.bincount(validation.labels), validation.seed
+        slopes, shifts = _platt(validation.decisions(c, gamma), validation.labels, shares)
+        del validation
+        mean, scale = X.mean(0), np.full(X.shape[1], np.sqrt(gamma))
+        fit = _fit_exact if len(X) <= EXACT_SAMPLES else _fit_approximate
+        centres, weights, bias = fit((X - mean) * scale, labels, c, self.class_weight, seed)
+        self.expansion_ = KernelExpansion(
+            mean, scale, centres, weights * slopes, bias * slopes + shifts
+        )
+        return self
+
+    def validation(self, X: np.ndarray, labels: np.ndarray, groups: Any = None) -> CrossValidation:
+        """The folds on which fitness is measured, for labels 0 to K-1."""
+        self._check_parameters()
+        check_consistent_length(X, groups)
+        if len(np.unique(labels)) < 2:
             raise ValueError("The labels hold one class; an SVM needs examples of at least two.")
         seed = int(check_random_state(self.random_state).randint(2**31))
-        mean = X.mean(0)
-        X = X - mean
         chosen = _stratified_sample(labels, self.search_samples, seed)
-        validation = CrossValidation(
-            X[chosen],
+        sample = X[chosen].astype(np.float64)
+        return CrossValidation(
+            sample - sample.mean(0),
             labels[chosen],
             None if groups is None else np.asarray(groups)[chosen],
             self.cv,
@@ -106,32 +122,22 @@ class GeneticSVC(ClassifierMixin, BaseEstimator):
             self.class_weight == "balanced",
             seed,
         )
-        self.search_ = (search or self.search)(validation, seed)
-        c, gamma = self.search_.best
-        self.best_params_ = {"C": c, "gamma": gamma}
-        self.best_score_ = self.search_.tried[c, gamma]
-        shares = np.bincount(labels) / np.bincount(labels[chosen])
-        slopes, shifts = _platt(validation.decisions(c, gamma), labels[chosen], shares)
-        del validation
-        X *= np.sqrt(gamma)
-        fit = _fit_exact if len(X) <= EXACT_SAMPLES else _fit_approximate
-        centres, weights, bias = fit(X, labels, c, self.class_weight, seed)
-        scale = np.full(len(mean), np.sqrt(gamma))
-        self.expansion_ = KernelExpansion(
-            mean, scale, centres, weights * slopes, bias * slopes + shifts
-        )
-        return self
 
-    def search(self, validation: CrossValidation, seed: int) -> SearchResult:
-        """Run the genetic search alone."""
-        return genetic_search(
-            lambda points: self.evaluate(validation, points),
-            search_bounds(validation),
-            self.population_size,
-            self.generations,
-            seed,
-            self.fitness_threshold,
-        )
+    def search(
+        self,
+        validation: CrossValidation,
+        on_generation: Callable[[], None] = lambda: None,
+        evaluate: Callable[[list[Point]], list[float]] | None = None,
+    ) -> SearchResult:
+        """Run the genetic search alone. `evaluate` can send the work elsewhere."""
+
+        def generation(points: list[Point]) -> list[float]:
+            fitness = evaluate(points) if evaluate else self.evaluate(validation, points)
+            on_generation()
+            return fitness
+
+        size, bounds = (self.population_size, self.generations), search_bounds(validation)
+        return genetic_search(generation, bounds, *size, validation.seed, self.fitness_threshold)
 
     def evaluate(self, validation: CrossValidation, points: list[Point]) -> list[float]:
         """The fitness of each (C, gamma)."""
@@ -146,9 +152,7 @@ class GeneticSVC(ClassifierMixin, BaseEstimator):
 
     def predict_proba(self, X: Any) -> np.ndarray:
         scores = self.decision_function(X)
-        if scores.ndim == 1:
-            return sigmoid(np.column_stack([-scores, scores]))
-        return softmax(-np.logaddexp(0, -scores), axis=1)
+        return class_chances(scores.reshape(len(scores), -1))
 
     def predict(self, X: Any) -> np.ndarray:
         best = self.predict_proba(X).argmax(1)
@@ -192,8 +196,7 @@ def _platt(
 def _fit_exact(
     scaled: np.ndarray, labels: np.ndarray, c: float, class_weight: str | None, seed: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    kernel = squared_distances(scaled, scaled)
-    np.exp(np.negative(kernel, out=kernel), out=kernel)
+    kernel = rbf_kernel(scaled, scaled)
     fits = [fit_precomputed(kernel, t, c, bool(class_weight)) for t in one_against_rest(labels).T]
     weights = np.column_stack([weights for weights, _ in fits])
     support = weights.any(1)

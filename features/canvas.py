@@ -36,22 +36,18 @@ class Canvas:
 
     def means(self, *maps: np.ndarray) -> np.ndarray:
         """Cell means (rows, columns, channels) of float32 maps of the image, at any resolution."""
-        return np.dstack([cv2.resize(m, self.grid[::-1], interpolation=cv2.INTER_AREA) for m in maps])
+        return np.dstack(
+            [cv2.resize(m, self.grid[::-1], interpolation=cv2.INTER_AREA) for m in maps]
+        )
 
-    def histogram(self, bins: np.ndarray, count: int, weights: np.ndarray | None = None) -> np.ndarray:
+    def histogram(
+        self, bins: np.ndarray, count: int, weights: np.ndarray | None = None
+    ) -> np.ndarray:
         """Each cell's share of pixels in each of `count` bins; bin `count` is not counted."""
         return _histogram(bins, weights, count, *self.grid)
 
 
-def pool(cells: np.ndarray, boxes: np.ndarray) -> np.ndarray:
-    """The mean of a cell map (rows, columns, C) over each box, given in cells: (N, C).
-
-    Boxes may cut cells and overhang the map; what lies outside does not count.
-    """
-    return _pool(_integral(cells), np.ascontiguousarray(boxes, np.float64))
-
-
-@numba.njit(cache=True)
+@numba.njit(cache=True, nogil=True)
 def _histogram(
     bins: np.ndarray, weights: np.ndarray | None, count: int, rows: int, columns: int
 ) -> np.ndarray:
@@ -65,8 +61,9 @@ def _histogram(
     return cells[:, :, :count] * np.float32(rows * columns / (height * width))
 
 
-@numba.njit(cache=True, fastmath=True)
-def _integral(cells: np.ndarray) -> np.ndarray:
+@numba.njit(cache=True, nogil=True, fastmath=True)
+def integral(cells: np.ndarray) -> np.ndarray:
+    """The summed-area table of a cell map (rows, columns, C), for `pool`."""
     rows, columns, channels = cells.shape
     table = np.zeros((rows + 1, columns + 1, channels))
     for y in range(rows):
@@ -78,8 +75,12 @@ def _integral(cells: np.ndarray) -> np.ndarray:
     return table
 
 
-@numba.njit(cache=True, fastmath=True)
-def _pool(table: np.ndarray, boxes: np.ndarray) -> np.ndarray:
+@numba.njit(cache=True, nogil=True, fastmath=True)
+def pool(table: np.ndarray, boxes: np.ndarray) -> np.ndarray:
+    """The mean of a cell map over each box, given in cells: (N, C).
+
+    Boxes may cut cells and overhang the map; what lies outside does not count.
+    """
     rows, columns, channels = table.shape[0] - 1, table.shape[1] - 1, table.shape[2]
     means = np.empty((len(boxes), channels), np.float32)
     total = np.empty(channels)

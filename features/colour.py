@@ -41,7 +41,9 @@ def _moment_cells(canvas: Canvas) -> np.ndarray:
     logs = cv2.LUT(_halved(canvas), np.log((np.arange(256, dtype=np.float32) + 12) / 100))
     light, green, yellow = cv2.split(cv2.transform(logs, _OPPONENTS))
     squares = (light * light, green * green, yellow * yellow)
-    return canvas.means(light, green, yellow, *squares, light * green, light * yellow, green * yellow)
+    return canvas.means(
+        light, green, yellow, *squares, light * green, light * yellow, green * yellow
+    )
 
 
 def _describe_moments(means: np.ndarray) -> np.ndarray:

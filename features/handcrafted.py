@@ -6,8 +6,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from spanwatch.classic_cv.boxes import centres_and_sizes
 from spanwatch.features import colour, hog, stripes, texture
-from spanwatch.features.canvas import Canvas, pool
+from spanwatch.features.canvas import Canvas, integral, pool
 
 FEATURES = {
     "hog": hog.HOG,
@@ -18,7 +19,34 @@ FEATURES = {
     "colour_moments": colour.COLOUR_MOMENTS,
     "band_pass": texture.BAND_PASS,
     "lbp": texture.LBP,
+    "grey_variance": texture.GREY_VARIANCE,
+    "glcm_inertia": texture.GLCM_INERTIA,
+    "wavelet_energy": texture.WAVELET_ENERGY,
 }
+
+
+class FeatureMaps:
+    """The maps of some features for one RGB uint8 image, computed once in cells of `cell` px."""
+
+    def __init__(self, image: np.ndarray, features: Sequence[str], cell: int = 8) -> None:
+        canvas = Canvas(image, cell)
+        self.cell = cell
+        self._tables = [
+            (FEATURES[n].describe, integral(FEATURES[n].cells(canvas))) for n in features
+        ]
+
+    def describe(
+        self, boxes: np.ndarray, grid: int = 1, contexts: Sequence[float] = (1.0,)
+    ) -> np.ndarray:
+        """One float32 row for each box (x0, y0, x1, y1).
+
+        A box is enlarged by each of `contexts` and cut into `grid` × `grid` parts, and every
+        part is described by every feature.
+        """
+        boxes = np.asarray(boxes, np.float64).reshape(-1, 4)
+        parts = box_parts(boxes, grid, contexts) / self.cell
+        rows = np.hstack([describe(pool(table, parts)) for describe, table in self._tables])
+        return rows.reshape(len(boxes), len(contexts) * grid**2 * rows.shape[1]).astype(np.float32)
 
 
 def describe_regions(
@@ -27,22 +55,13 @@ def describe_regions(
     features: Sequence[str],
     grid: int = 1,
     contexts: Sequence[float] = (1.0,),
-    cell: int = 8,
 ) -> np.ndarray:
-    """One float32 row for each box (x0, y0, x1, y1) of an RGB uint8 image.
-
-    A box is enlarged by each of `contexts` and cut into `grid` × `grid` parts, and every part is
-    described by every feature. The maps behind them are computed once, in cells of `cell` px.
-    """
-    canvas = Canvas(image, cell)
-    parts = _parts(np.asarray(boxes, np.float64).reshape(-1, 4), grid, contexts) / cell
-    blocks = [FEATURES[name].describe(pool(FEATURES[name].cells(canvas), parts)) for name in features]
-    each = len(contexts) * grid * grid
-    return np.hstack([block.reshape(-1, each * block.shape[1]) for block in blocks], dtype=np.float32)
+    """`FeatureMaps(image, features).describe(boxes, grid, contexts)` in one call."""
+    return FeatureMaps(image, features).describe(boxes, grid, contexts)
 
 
-def _parts(boxes: np.ndarray, grid: int, contexts: Sequence[float]) -> np.ndarray:
+def box_parts(boxes: np.ndarray, grid: int, contexts: Sequence[float]) -> np.ndarray:
     corners = np.indices((grid, grid)).reshape(2, -1)[::-1].T / grid - 0.5
     layout = np.concatenate([c * np.hstack([corners, corners + 1 / grid]) for c in contexts])
-    centres, sizes = (boxes[:, :2] + boxes[:, 2:]) / 2, boxes[:, 2:] - boxes[:, :2]
+    centres, sizes = centres_and_sizes(boxes)
     return (np.tile(centres, 2)[:, None] + np.tile(sizes, 2)[:, None] * layout).reshape(-1, 4)

@@ -34,7 +34,7 @@ def _describe_alignment(means: np.ndarray) -> np.ndarray:
     return np.hstack([root(alignment(normalised(directions, 1e-3))), root(local), strength])
 
 
-@numba.njit(cache=True, fastmath=True)
+@numba.njit(cache=True, nogil=True, fastmath=True)
 def _vote(magnitude: np.ndarray, angle: np.ndarray, cell: int) -> np.ndarray:
     height, width = magnitude.shape
     # A full turn of bins and two more, folded afterwards, spares a modulo a pixel.

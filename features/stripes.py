@@ -26,7 +26,7 @@ def _describe_alignment(means: np.ndarray) -> np.ndarray:
     return root(np.hstack([directions, means[:, DIRECTIONS:]]))
 
 
-@numba.njit(cache=True)
+@numba.njit(cache=True, nogil=True)
 def _stripe_cells(magnitude: np.ndarray, angle: np.ndarray, cell: int) -> np.ndarray:
     height, width = magnitude.shape
     strength, phase = magnitude.reshape(-1), angle.reshape(-1)
@@ -47,7 +47,9 @@ def _stripe_cells(magnitude: np.ndarray, angle: np.ndarray, cell: int) -> np.nda
         for at in crests[:count][::way]:
             longest = 0
             for step in across:
-                longest = max(longest, reach[side, at - way * step] * (codes[at - way * step] == codes[at]))
+                longest = max(
+                    longest, reach[side, at - way * step] * (codes[at - way * step] == codes[at])
+                )
             reach[side, at] = min(longest + 1, 100)
     length_bins = np.searchsorted(_LENGTH_EDGES, np.arange(201), side="right")
     cells = np.zeros((height // cell, width // cell, DIRECTIONS + LENGTHS), np.float32)

@@ -1,4 +1,4 @@
-"""Texture: band-pass energy and local binary patterns."""
+"""Texture: band-pass and wavelet energy, local binary patterns, grey variance and inertia."""
 
 from __future__ import annotations
 
@@ -10,6 +10,8 @@ from spanwatch.features.canvas import Canvas
 from spanwatch.features.feature import Feature, log_energy, root
 
 _BANDS = 5
+_GLCM_LEVELS = 32
+_WAVELET_LEVELS = 3
 _LBP_LEVELS = 3
 _LBP_BINS = 10
 _LBP_NOISE = 2  # grey levels that a neighbour must be brighter by
@@ -34,6 +36,35 @@ def _describe_bands(means: np.ndarray) -> np.ndarray:
     return np.hstack([strength, np.diff(strength, axis=1), peakedness, skew])
 
 
+def _variance_cells(canvas: Canvas) -> np.ndarray:
+    grey = canvas.grey * np.float32(1 / 255)
+    return canvas.means(grey, grey * grey)
+
+
+def _describe_variance(means: np.ndarray) -> np.ndarray:
+    return log_energy(means[:, 1:] - means[:, :1] ** 2, 1e-4)
+
+
+def _inertia_cells(canvas: Canvas) -> np.ndarray:
+    """A co-occurrence matrix's inertia is the mean squared difference of its pixel pairs."""
+    levels = (canvas.grey // (256 // _GLCM_LEVELS)).astype(np.float32)
+    padded, (height, width) = np.pad(levels, 1, "edge"), levels.shape
+    pairs = (
+        padded[dy : dy + height, dx : dx + width] for dy, dx in ((1, 2), (2, 2), (2, 1), (2, 0))
+    )
+    return canvas.means(*((levels - other) ** 2 for other in pairs))
+
+
+def _wavelet_cells(canvas: Canvas) -> np.ndarray:
+    import pywt
+
+    level, maps = canvas.log_grey, []
+    for _ in range(_WAVELET_LEVELS):
+        level, details = pywt.dwt2(level, "haar")
+        maps += [detail * detail for detail in details]
+    return canvas.means(*maps)
+
+
 def _lbp_cells(canvas: Canvas) -> np.ndarray:
     """Rotation-invariant uniform patterns of 8 neighbours (Ojala et al., 2002), at 3 scales."""
     level, cells = canvas.grey, []
@@ -44,7 +75,7 @@ def _lbp_cells(canvas: Canvas) -> np.ndarray:
     return np.dstack(cells)
 
 
-@numba.njit(cache=True)
+@numba.njit(cache=True, nogil=True)
 def _patterns(padded: np.ndarray) -> np.ndarray:
     height, width = padded.shape[0] - 2, padded.shape[1] - 2
     patterns = np.zeros((height, width), np.uint8)
@@ -67,3 +98,6 @@ def _uniform_bins() -> np.ndarray:
 _UNIFORM_BIN = _uniform_bins()
 BAND_PASS = Feature(_band_cells, _describe_bands)
 LBP = Feature(_lbp_cells, root)
+GREY_VARIANCE = Feature(_variance_cells, _describe_variance)
+GLCM_INERTIA = Feature(_inertia_cells, lambda means: log_energy(means, 0.05))
+WAVELET_ENERGY = Feature(_wavelet_cells, lambda means: log_energy(means, 1e-4))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import cv2
 import numpy as np
 
-from spanwatch.classic_cv.geometry import arc_lengths, interpolate, normals
+from spanwatch.classic_cv.geometry import normals, resampled
 
 
 def smooth_noise(shape: tuple[int, ...], size: float, rng: np.random.Generator) -> np.ndarray:
@@ -19,7 +19,7 @@ def sagging_line(start: np.ndarray, end: np.ndarray, sag: float) -> np.ndarray:
     share = np.linspace(0, 1, 50)[:, None]
     chord = start + share * (end - start)
     curve = chord + 4 * sag * share * (1 - share) * normals(chord)
-    return interpolate(curve, np.arange(0, arc_lengths(curve)[-1]))
+    return resampled(curve, 1)
 
 
 def band_pixels(
@@ -57,7 +57,9 @@ def paint_wire(
     image[pixels] += alpha[:, None] * (paint - image[pixels])
 
 
-def paint_road(image: np.ndarray, line: np.ndarray, width: float, rng: np.random.Generator) -> np.ndarray:
+def paint_road(
+    image: np.ndarray, line: np.ndarray, width: float, rng: np.random.Generator
+) -> np.ndarray:
     """Paint a road with kerbs, joints and markings on a float RGB image. Returns its mask."""
     pixels, along, offset = band_pixels(image.shape, line, width / 2 + 2)
     grain = smooth_noise(image.shape, rng.uniform(1.5, 3), rng)[pixels]
@@ -75,13 +77,19 @@ def paint_road(image: np.ndarray, line: np.ndarray, width: float, rng: np.random
     if rng.random() < 0.35:  # slabs or paving
         spacing = np.exp(rng.uniform(np.log(12), np.log(200)))
         rows = (offset + 0.3 * roughness * blotches) / spacing
-        lines = np.maximum(joints(rows * spacing, spacing), joints(along, spacing * rng.uniform(1, 2)))
+        lines = np.maximum(
+            joints(rows * spacing, spacing), joints(along, spacing * rng.uniform(1, 2))
+        )
         tone *= 1 - rng.uniform(0.15, 0.6) * lines * (1 + 0.3 * blotches)
     yellow = np.zeros(len(along))
     for _ in range(rng.choice([0, 0, 1, 2]) if tone.mean() < 150 else 0):
         centre, size = rng.uniform(-0.4, 0.4) * width, rng.uniform(4, 24)
-        marking = np.maximum(band(centre, size), band(centre + 2 * size, size) * (rng.random() < 0.3))
-        marking *= np.clip(rng.uniform(0.75, 1.05) + rng.uniform(0.04, 0.15) * (grain + blotches), 0, 1)
+        marking = np.maximum(
+            band(centre, size), band(centre + 2 * size, size) * (rng.random() < 0.3)
+        )
+        marking *= np.clip(
+            rng.uniform(0.75, 1.05) + rng.uniform(0.04, 0.15) * (grain + blotches), 0, 1
+        )
         marking *= along % (20 * size) < rng.choice([10, 20]) * size
         tone += marking * (rng.uniform(165, 240) - tone)
         yellow += marking * (rng.random() < 0.35)

@@ -26,8 +26,7 @@ def describe_pieces(pieces: list[Trace], shape: tuple[int, ...]) -> np.ndarray:
     np.fill_diagonal(parallel, 0)
     return np.column_stack(
         [
-            _logit(sureness),
-            _logit(peak),
+            np.arctanh(1.98 * np.column_stack([sureness.clip(0, 1), peak]) - 0.99),  # log-odds
             np.log(lengths / size.min()),
             np.log(lengths),
             at_frame,
@@ -45,7 +44,7 @@ def _appearance(piece: Trace) -> np.ndarray:
     share, half = piece.visible / piece.visible.sum(), piece.width / 2
     profile = np.tensordot(share.astype(np.float32), piece.strip, 1)
     beyond = min(half + 3, OFFSETS[-2])
-    zones = np.array([np.abs(OFFSETS) <= half - 0.5, OFFSETS < -beyond, OFFSETS > beyond])
+    zones = np.array([np.abs(OFFSETS) <= half - 0.5, -beyond > OFFSETS, beyond < OFFSETS])
     inside, left, right = zones @ profile.T / zones.sum(1)[:, None]
     edges = np.abs(profile[SIGNED_CHANNEL])
     rim = ~(zones[1] | zones[2])
@@ -55,8 +54,3 @@ def _appearance(piece: Trace) -> np.ndarray:
     sides = np.delete([inside - (left + right) / 2, np.abs(left - right)], SIGNED_CHANNEL, 1)
     steadiness = np.log([wobble + 0.05, swelling + 0.01, piece.hidden.mean() + 0.01])
     return np.concatenate([sides.ravel(), inside[2:], rims, [edges[~rim].max()], steadiness])
-
-
-def _logit(chance: np.ndarray) -> np.ndarray:
-    chance = np.clip(chance, 0.005, 0.995)
-    return np.log(chance / (1 - chance))

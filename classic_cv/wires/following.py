@@ -55,7 +55,13 @@ def _follow_all(
 
 @numba.njit(cache=True)
 def _follow(
-    directions: np.ndarray, steps: np.ndarray, index: int, way: int, x: float, y: float, angle: float
+    directions: np.ndarray,
+    steps: np.ndarray,
+    index: int,
+    way: int,
+    x: float,
+    y: float,
+    angle: float,
 ) -> int:
     """Fill `steps` from `index` on, going one way. Returns the last index with an edge."""
     height, width = directions.shape

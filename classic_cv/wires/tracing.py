@@ -66,7 +66,9 @@ def _look(image: np.ndarray, tracks: list[np.ndarray], verify: ColumnVerifier) -
     strips = [describe_strip(image, track) for track in tracks]
     verdicts = verify(strips).astype(np.float64)
     parts = np.split(verdicts, np.cumsum([len(track) for track in tracks[:-1]], dtype=int))
-    traces = [Trace(t, strip, *part.T) for t, strip, part in zip(tracks, strips, parts, strict=True)]
+    traces = [
+        Trace(t, strip, *part.T) for t, strip, part in zip(tracks, strips, parts, strict=True)
+    ]
     return [trace for trace in traces if (trace.visible > _FAINT).sum() >= MIN_COLUMNS]
 
 

@@ -88,7 +88,9 @@ def reframed(scene: Scene, rng: np.random.Generator) -> Scene:
     centres[:, :2] = rescale(centres[:, :2] - corner, np.array(target) / size)
     centres[:, 4] *= scale
     blank = np.zeros(trees.shape, np.float32)
-    return Scene(image, _in_frame(centres, trees.shape), trees, unsure, unlabelled, blank, blank.copy())
+    return Scene(
+        image, _in_frame(centres, trees.shape), trees, unsure, unlabelled, blank, blank.copy()
+    )
 
 
 def relit(image: np.ndarray, rng: np.random.Generator, strength: float = 1.0) -> np.ndarray:
@@ -123,7 +125,9 @@ def wire_mask(scene: Scene, margin: float) -> np.ndarray:
 
 
 def _in_frame(centres: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    return centres[((centres[:, :2] >= 0) & (centres[:, :2] <= (shape[1] - 1, shape[0] - 1))).all(1)]
+    return centres[
+        ((centres[:, :2] >= 0) & (centres[:, :2] <= (shape[1] - 1, shape[0] - 1))).all(1)
+    ]
 
 
 def _foliage_sources(scene: Scene) -> tuple[np.ndarray, np.ndarray]:
@@ -179,8 +183,12 @@ def _random_line(shape: tuple[int, ...], rng: np.random.Generator, length: float
 def _draw_wire(scene: Scene, rng: np.random.Generator) -> None:
     shape = scene.trees.shape
     line = _random_line(shape, rng, 2 * max(shape))
-    width = np.exp(rng.uniform(np.log(1), np.log(12))) if rng.random() < 0.65 else rng.uniform(9, 27)
-    colour = rng.uniform(15, 250) * (1 + rng.normal(0, 0.03) + np.array([-1, 0, 1]) * rng.normal(0.03, 0.04))
+    width = (
+        np.exp(rng.uniform(np.log(1), np.log(12))) if rng.random() < 0.65 else rng.uniform(9, 27)
+    )
+    colour = rng.uniform(15, 250) * (
+        1 + rng.normal(0, 0.03) + np.array([-1, 0, 1]) * rng.normal(0.03, 0.04)
+    )
     opacity = np.ones(shape, np.float32)
     real = wire_mask(scene, 8)
     kind = rng.random()
@@ -206,7 +214,9 @@ def _draw_wire(scene: Scene, rng: np.random.Generator) -> None:
 
 def _draw_road(scene: Scene, rng: np.random.Generator) -> None:
     shape = scene.trees.shape
-    road = paint_road(scene.image, _random_line(shape, rng, 2.5 * max(shape)), rng.uniform(70, 300), rng)
+    road = paint_road(
+        scene.image, _random_line(shape, rng, 2.5 * max(shape)), rng.uniform(70, 300), rng
+    )
     x, y = np.rint(scene.centres[:, :2]).astype(int).T
     scene.centres, scene.trees = scene.centres[~road[y, x]], scene.trees & ~road
 

@@ -46,7 +46,9 @@ def train_verifier(strips: list[Strip], steps: int, seed: int) -> dict[str, np.n
 def _initial(name: str, shape: tuple[int, ...]) -> torch.Tensor:
     if len(shape) == 1:
         return torch.zeros(shape)
-    return torch.randn(shape) * (0.2 if name.startswith(("back", "head")) else 1.2) / shape[0] ** 0.5
+    return (
+        torch.randn(shape) * (0.2 if name.startswith(("back", "head")) else 1.2) / shape[0] ** 0.5
+    )
 
 
 def _batch(
@@ -75,6 +77,8 @@ def _loss(outputs: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
     balance = torch.ones(3).index_fill(0, torch.tensor(HIDDEN), 2.0)
     loss = functional.cross_entropy(outputs[:, :3], classes, balance, ignore_index=IGNORED)
     slack = 1 + labels[:, 2].exp() / 6  # a thick wire's centre is labelled less exactly
-    offset = functional.smooth_l1_loss(OFFSET_UNIT * outputs[:, 3] / slack, labels[:, 1] / slack, reduction="none", beta=0.3)
+    offset = functional.smooth_l1_loss(
+        OFFSET_UNIT * outputs[:, 3] / slack, labels[:, 1] / slack, reduction="none", beta=0.3
+    )
     width = (outputs[:, 4] + LOG_WIDTH_CENTRE - labels[:, 2]).abs()
     return loss + ((0.4 * offset + 0.5 * width) * (classes == VISIBLE)).mean()

@@ -9,7 +9,7 @@ import numpy as np
 
 from spanwatch.classic_cv.wires.selection import WireVerifier
 from spanwatch.classifiers.column_net import column_net
-from spanwatch.classifiers.expansion import sigmoid
+from spanwatch.classifiers.expansion import logistic
 
 # The network's raw offset and log width are of unit size; these turn them into pixels.
 OFFSET_UNIT = 4.0
@@ -27,8 +27,3 @@ def verify_columns(weights: Mapping[str, np.ndarray], strips: list[np.ndarray]) 
     odds = np.exp(raw[:, :3] - raw[:, :3].max(1, keepdims=True))
     widths = np.exp(np.clip(raw[:, 4] + LOG_WIDTH_CENTRE, 0, 4))
     return np.column_stack([odds[:, 1:] / odds.sum(1)[:, None], OFFSET_UNIT * raw[:, 3], widths])
-
-
-def logistic(coefficients: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """Probabilities from a logistic regression whose last coefficient is the intercept."""
-    return sigmoid(rows @ coefficients[:-1] + coefficients[-1])

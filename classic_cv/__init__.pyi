@@ -1,0 +1,17 @@
+from .boxes import non_maximum_suppression as non_maximum_suppression
+from .corridor import corridor_mask as corridor_mask
+from .corridor import corridor_windows as corridor_windows
+from .corridor import erase_wires as erase_wires
+from .geometry import Wire as Wire
+from .preprocess import luma_grey as luma_grey
+from .preprocess import mean_grey as mean_grey
+from .preprocess import retinex as retinex
+from .preprocess import wavelet_denoise as wavelet_denoise
+from .preprocess import wiener_deblur as wiener_deblur
+from .proposals import proposal_recall as proposal_recall
+from .proposals import selective_search as selective_search
+from .proposals import sliding_windows as sliding_windows
+from .towers import nest_candidates as nest_candidates
+from .towers import tower_regions as tower_regions
+from .wires.selection import traced_wires as traced_wires
+from .wires.textbook import textbook_wires as textbook_wires

@@ -1,0 +1,2 @@
+from .expansion import KernelExpansion as KernelExpansion
+from .svm import GeneticSVC as GeneticSVC

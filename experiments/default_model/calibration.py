@@ -1,0 +1,138 @@
+"""Fit the small scorers that follow the network and the SVM, on their out-of-fold outputs."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from scipy.spatial import KDTree
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import precision_recall_curve
+
+from experiments.default_model.examples import Scene, edited, load_scene
+from experiments.default_model.reference import Reference
+from experiments.default_model.verifier_data import HIDDEN, IGNORED, NONE, label_track
+from spanwatch.classic_cv.wires.evidence import describe_pieces
+from spanwatch.classic_cv.wires.selection import traced_wires, wire_pieces
+from spanwatch.classic_cv.wires.tracing import trace_centre_lines
+from spanwatch.classifiers.expansion import logistic
+from spanwatch.detectors.stretches import crown_stretches, hidden_stretches
+from spanwatch.detectors.trees import TreeDetector
+from spanwatch.detectors.wire_model import wire_verifier
+from spanwatch.model_file import Model
+
+_VARIATIONS = 5
+_RIM = 0.02  # of the diagonal; crown outlines are no more exact than this
+
+Case = tuple[np.ndarray, bool, float]  # evidence, whether it was right, weight
+
+
+@dataclass
+class Cases:
+    evidence: np.ndarray
+    right: np.ndarray
+    weights: np.ndarray
+
+    @classmethod
+    def of(cls, cases: list[Case]) -> Cases:
+        evidence, right, weights = map(np.array, zip(*cases, strict=True))
+        return cls(evidence, right, weights / weights.mean())
+
+    def fit(self, strength: float) -> np.ndarray:
+        """Coefficients for `logistic`."""
+        mean, spread = self.evidence.mean(0), self.evidence.std(0) + 1e-6
+        model = LogisticRegression(C=strength, max_iter=1000)
+        model.fit((self.evidence - mean) / spread, self.right, self.weights)
+        slopes = model.coef_[0] / spread
+        return np.append(slopes, model.intercept_[0] - slopes @ mean)
+
+    def f1_at(self, scores: np.ndarray, thresholds: np.ndarray, beta: float = 1) -> np.ndarray:
+        precision, recall, cuts = precision_recall_curve(
+            self.right, scores, sample_weight=self.weights
+        )
+        f = (1 + beta**2) * precision * recall / np.maximum(beta**2 * precision + recall, 1e-9)
+        return f[np.searchsorted(cuts, thresholds)]
+
+
+def wire_cases(reference: Reference, model: Model, seed: int) -> list[Case]:
+    """Traced pieces, and whether each lies on a labelled wire."""
+    verify, cases = wire_verifier(model.part("wires")).columns, []
+    for scene in _scenes(reference, seed):
+        index = KDTree(scene.centres[:, :2])
+        if pieces := wire_pieces(trace_centre_lines(scene.image, verify)):
+            for piece, row in zip(pieces, describe_pieces(pieces, scene.image.shape), strict=True):
+                labels = label_track(scene, index, piece.points)[:, 0]
+                if (labels == IGNORED).mean() < 0.5:
+                    right = (labels > NONE).sum() > (labels == NONE).sum()
+                    cases.append((row, right, len(labels) ** 0.5))
+    return cases
+
+
+def finding_cases(reference: Reference, model: Model, seed: int) -> dict[str, list[Case]]:
+    """Points of wire ("crown") and stretches ("crossing", "covering"), judged by the labels."""
+    detector, cases = TreeDetector(model), defaultdict(list)
+    for number, scene in enumerate(_scenes(reference, seed)):
+        if not (wires := traced_wires(scene.image, detector.verifier)):
+            continue
+        index, truth = KDTree(scene.centres[:, :2]), _crown_truth(scene)
+        for wire, crown in zip(wires, detector.corridor(scene.image, wires).crowns, strict=True):
+            labels = label_track(scene, index, wire.points)[:, 0]
+            for stretch in hidden_stretches(0, wire, crown):
+                if (labels[stretch.span] != IGNORED).mean() > 0.3:
+                    # Unedited photos are what users have, so their mistakes count for more.
+                    right = (labels[stretch.span] == HIDDEN).mean() > 0.3
+                    cases["covering"].append(
+                        (stretch.evidence, right, 1 if number else _VARIATIONS)
+                    )
+            if number:
+                continue
+            x, y = np.rint(wire.points).astype(int).T
+            over = np.where(labels == NONE, 0, truth[y, x])
+            cases["crown"] += [
+                (c[None], o == 1, 1) for c, o in zip(crown, over, strict=True) if o >= 0
+            ]
+            for stretch in crown_stretches(0, wire, wire.points, crown, 0, max(truth.shape)):
+                if len(judged := over[stretch.span][over[stretch.span] >= 0]):
+                    cases["crossing"].append((stretch.evidence, judged.mean() > 0.3, 1))
+    return cases
+
+
+def fit_wires(cases: list[Case]) -> dict[str, np.ndarray]:
+    """A false wire raises false findings, so the threshold favours precision."""
+    pieces, thresholds = Cases.of(cases), np.arange(0.3, 0.91, 0.05)
+    whole = pieces.fit(0.1)
+    merit = pieces.f1_at(logistic(whole, pieces.evidence), thresholds, beta=0.7)
+    return {"whole": whole, "threshold": thresholds[merit.argmax()]}
+
+
+def fit_findings(cases: dict[str, list[Case]]) -> tuple[dict[str, np.ndarray], float]:
+    """The scorers and the crown cut, and the threshold that is best for both kinds together."""
+    points, cuts = Cases.of(cases["crown"]), np.arange(-1, 1.01, 0.25)
+    arrays = {"cut": cuts[points.f1_at(points.evidence[:, 0], cuts).argmax()]}
+    thresholds, merit = np.arange(0.3, 0.91, 0.05), 0.0
+    for kind in ("crossing", "covering"):
+        stretches = Cases.of(cases[kind])
+        arrays[kind] = stretches.fit(1.0)
+        merit = merit + stretches.f1_at(
+            logistic(arrays[kind], stretches.evidence), thresholds, beta=0.7
+        )
+    return arrays, round(float(thresholds[np.argmax(merit)]), 2)
+
+
+def _scenes(reference: Reference, seed: int) -> list[Scene]:
+    """The photo as it is, then with pasted foliage and other light, but no drawn wires."""
+    cv2.setNumThreads(1)
+    rng, scene = np.random.default_rng([seed, 1]), load_scene(reference)
+    return [scene, *(edited(scene, rng, drawn=False) for _ in range(_VARIATIONS))]
+
+
+def _crown_truth(scene: Scene) -> np.ndarray:
+    """1 well inside a crown, 0 well clear of any, else -1."""
+    rim = _RIM * np.hypot(*scene.trees.shape)
+    inside, outside = (
+        cv2.distanceTransform(mask.astype(np.uint8), cv2.DIST_L2, 3) > rim
+        for mask in (scene.trees, ~(scene.trees | scene.unsure))
+    )
+    return np.select([inside & ~scene.unsure, outside], [1, 0], -1)

@@ -1,0 +1,61 @@
+"""Score every reference photo with the model that left its fold out."""
+
+from __future__ import annotations
+
+import runpy
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import cv2
+from joblib import Parallel, delayed
+
+from experiments.default_model.reference import DJI_FOLD, read_folds
+from spanwatch.detectors import load_model
+
+FAMILIES = ("pldu", "pldm", "pldt", "norway", "ttpla")
+_load_model = cache(load_model)
+
+
+def scorer(shared: Path) -> Callable[..., dict[str, Any]]:
+    """`score(results, reference folder, only="")` of the reference data's own scoring tool."""
+    score: Callable[..., dict[str, Any]] = runpy.run_path(str(shared / "tools" / "score.py"))[
+        "score"
+    ]
+    return score
+
+
+def fold_model(work: Path, folds: dict[str, int], photo: Path) -> Path:
+    """A composite belongs to the fold of the photo that it is named after."""
+    name = photo.stem if photo.stem in folds else photo.stem.rpartition("_")[0]
+    return work / f"final-{DJI_FOLD if name == 'DJI' else folds[name]}.safetensors"
+
+
+def detect_out_of_fold(shared: Path, work: Path, folder: str) -> list[dict[str, Any]]:
+    folds, photos = read_folds(shared / "data"), sorted(shared.glob(f"data/{folder}/images/*"))
+    return list(Parallel(-1)(delayed(_detect)(fold_model(work, folds, p), p) for p in photos))
+
+
+def out_of_fold(shared: Path, work: Path) -> dict[str, Any]:
+    score, data = scorer(shared), shared / "data"
+    lines, covered, dji = (detect_out_of_fold(shared, work, f) for f in ("lines", "covered", "dji"))
+    jobs = [(lines, data / "lines", only) for only in ("", *FAMILIES)] + [
+        (covered, data / "covered")
+    ]
+    pooled, *families, composites = Parallel(-1, prefer="threads")(
+        delayed(score)(*job) for job in jobs
+    )
+    return {
+        "wires": {name: scores["wires"] for name, scores in zip(FAMILIES, families, strict=True)},
+        "crossing": pooled["crossing"],
+        "covering_on_composites": composites["covering"],
+        "false_covering_rate": pooled["covering"]["photos"]["false_alarm_rate"],
+        "hidden_cables": pooled["hidden_cables"],
+        "dji": [result["status"] for result in dji],
+    }
+
+
+def _detect(model: Path, photo: Path) -> dict[str, Any]:
+    cv2.setNumThreads(1)
+    return _load_model(model).detect(photo).to_json()

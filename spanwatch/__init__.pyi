@@ -1,0 +1,17 @@
+from . import classic_cv as classic_cv
+from . import classifiers as classifiers
+from . import features as features
+from .detectors import load_model as load_model
+from .errors import SpanwatchError as SpanwatchError
+from .errors import UnreadableError as UnreadableError
+from .flight import detect as detect
+from .labels.loading import load_dataset as load_dataset
+from .recipes import Recipe as Recipe
+from .recipes import load_recipe as load_recipe
+from .research.compare import compare as compare
+from .research.evaluate import evaluate as evaluate
+from .research.train import train as train
+from .research.tune import tune as tune
+from .results import Finding as Finding
+from .results import Result as Result
+from .survey.reviewed import export_labelme as export_labelme

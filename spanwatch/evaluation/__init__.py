@@ -1,0 +1,1 @@
+"""Score findings against labels."""

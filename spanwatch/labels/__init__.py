@@ -1,0 +1,1 @@
+"""Read, split and augment labelled photos."""

@@ -1,0 +1,141 @@
+"""Labelled photos, whichever tool labelled them."""
+
+from __future__ import annotations
+
+import base64
+import io
+import re
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal
+
+import cv2
+import numpy as np
+
+from spanwatch.classic_cv.boxes import bounding_box, corners
+from spanwatch.errors import UnreadableError
+from spanwatch.files import read_text
+from spanwatch.photos import Photo, PhotoFile, read_photo
+
+MAX_LABEL_BYTES = 1 << 30
+Kind = Literal["box", "polygon", "line", "point"]
+
+
+@dataclass(frozen=True, eq=False)
+class Shape:
+    """A box is its four corners. A `crowd` region counts neither for nor against a detector."""
+
+    label: str
+    kind: Kind
+    points: np.ndarray
+    crowd: bool = False
+
+    @property
+    def box(self) -> np.ndarray:
+        return bounding_box(self.points)
+
+    def rescaled(self, factor: float | tuple[float, float]) -> Shape:
+        return replace(self, points=self.points * factor)
+
+    @property
+    def has_area(self) -> bool:
+        return self.kind in ("box", "polygon") and bool((np.ptp(self.points, axis=0) > 0).all())
+
+
+def make_shape(label: object, kind: Kind, coordinates: Any, crowd: bool = False) -> Shape:
+    """A shape from a file's values. A box may be given by any two opposite corners."""
+    points = np.array(coordinates, float).reshape(-1, 2)
+    if not len(points) or not (np.abs(points) < 1e7).all():
+        raise UnreadableError(f"a shape of {label!r} has missing or impossible coordinates")
+    if label is None or not class_name(label):
+        raise UnreadableError("a shape has no label")
+    return Shape(
+        class_name(label), kind, corners(bounding_box(points)) if kind == "box" else points, crowd
+    )
+
+
+def class_name(label: object) -> str:
+    """`Cable`, `cable` and `cable ` are one class."""
+    return re.sub(r"\s+", " ", str(label)).strip().lower()
+
+
+def filled(shapes: Iterable[Shape], size: tuple[int, ...], scale: float | np.ndarray) -> np.ndarray:
+    """The mask, of (height, width) `size`, of shapes whose coordinates are multiplied by `scale`."""
+    mask = np.zeros(size[:2], np.uint8)
+    for shape in shapes:
+        if shape.has_area:
+            cv2.fillPoly(mask, [np.rint(shape.points * scale).astype(np.int32)], 1)
+    return mask.view(bool)
+
+
+@dataclass(eq=False)
+class Sample:
+    """One photo with its shapes, or with one `label` for the whole of it.
+
+    `path` is the picture, or with `embedded` the Labelme file that holds it, or None if missing.
+    Samples of one `site` stay on one side of a split.
+    """
+
+    name: str
+    width: int = 0
+    height: int = 0
+    path: Path | None = None
+    shapes: list[Shape] = field(default_factory=list)
+    label: str | None = None
+    embedded: bool = False
+    site: str | None = None
+    external_id: Any = None  # COCO's image id
+
+    def file(self) -> PhotoFile:
+        if self.path is None:
+            raise UnreadableError("its picture was not found")
+        if not self.embedded:
+            return self.path
+        data = re.search(r'"imageData"\s*:\s*"([^"]*)"', read_text(self.path, MAX_LABEL_BYTES))
+        return io.BytesIO(base64.b64decode(data[1].replace("\\n", "") if data else ""))
+
+    def photo(self) -> Photo:
+        return read_photo(self.file())
+
+
+@dataclass(eq=False)
+class Dataset:
+    """`problems` name each file that could not be used, with the cause."""
+
+    samples: list[Sample]
+    format: str
+    problems: list[str] = field(default_factory=list)
+    class_ids: dict[int, str] = field(default_factory=dict)  # as the format numbers them
+
+    @property
+    def is_whole_photo(self) -> bool:
+        return any(sample.label is not None for sample in self.samples)
+
+    @cached_property
+    def class_names(self) -> list[str]:
+        return sorted(self.counts())
+
+    def counts(self) -> Counter[str]:
+        """Photos a class for whole-photo labels, else boxes a class."""
+        if self.is_whole_photo:
+            return Counter(sample.label for sample in self.samples if sample.label)
+        return Counter(s.label for sample in self.samples for s in sample.shapes if s.has_area)
+
+    def subset(self, indices: Iterable[int]) -> Dataset:
+        return replace(self, samples=[self.samples[i] for i in indices])
+
+    def summary(self) -> str:
+        counts = ", ".join(f"{name} {n}" for name, n in sorted(self.counts().items())) or "none"
+        text = f"Loaded {len(self.samples)} photos ({self.format}). "
+        if self.is_whole_photo:
+            return f"{text}Photos a class: {counts}."
+        text += f"Boxes a class: {counts}."
+        if lines := sum(not s.has_area for sample in self.samples for s in sample.shapes):
+            text += f" Lines and points: {lines}."
+        bare = sum(not sample.shapes for sample in self.samples)
+        return f"{text} Photos without labels: {bare}" + (
+            ", taken to show nothing." if bare else "."
+        )

@@ -1,0 +1,177 @@
+"""Recipes: validated TOML descriptions of a detector and its training."""
+
+from __future__ import annotations
+
+import difflib
+import inspect
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError, field_validator
+
+from spanwatch.classic_cv.preprocess import STEPS
+from spanwatch.errors import SpanwatchError, UnreadableError
+from spanwatch.features.handcrafted import FEATURES
+from spanwatch.files import StrPath, read_text
+
+Task = Literal["trees", "boxes", "photos"]
+_FOLDER = Path(__file__).parent
+_PROPOSALS = {
+    "trees": ("corridor_windows", "selective_search"),
+    "boxes": ("sliding_windows", "selective_search", "tower_regions"),
+    "photos": ("whole_photo",),
+}
+_COLOUR_AND_TEXTURE = ["hsv", "colour_moments", "band_pass", "lbp"]
+# Crowns look the same from any heading, so their features ignore direction; objects do not.
+_TASK_DEFAULTS: dict[str, dict[str, Any]] = {
+    "trees": {
+        "features": ["hog_alignment", "stripe_alignment", *_COLOUR_AND_TEXTURE],
+        "side": 512,
+        "grid": 1,
+        "contexts": [0.8, 2, 5, 30],
+        "augment": {"copies": 5, "rotation": 0, "scale": 0.8, "brightness": 0.2},
+    },
+    "boxes": {
+        "features": ["hog", "stripes", *_COLOUR_AND_TEXTURE],
+        "side": 640,
+        "grid": 3,
+        "contexts": [1.3],
+        "augment": {"copies": 1},
+    },
+    "photos": {
+        "features": ["hog", "stripes", *_COLOUR_AND_TEXTURE],
+        "side": 512,
+        "grid": 2,
+        "contexts": [1],
+    },
+}
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class Augment(_Section):
+    """Each training photo gets `copies` random variations, within these bounds."""
+
+    copies: int = Field(3, ge=0, le=50)
+    shift: float = Field(0.05, ge=0, le=0.5)
+    rotation: float = Field(5, ge=0, le=180)
+    mirror: bool = True
+    scale: float = Field(0.25, ge=0, le=2)
+    brightness: float = Field(0.15, ge=0, lt=1)
+    contrast: float = Field(0.15, ge=0, lt=1)
+    colour: float = Field(0.12, ge=0, lt=1)
+    gaussian_noise: float = Field(3, ge=0, le=100)
+    salt_and_pepper: float = Field(0.0005, ge=0, le=0.5)
+
+
+class Svm(_Section):
+    """`search = "none"` takes `c` and `gamma` as given, or else scikit-learn's defaults."""
+
+    search: Literal["genetic", "none"] = "genetic"
+    population_size: int = Field(10, ge=2, le=1000)
+    generations: int = Field(5, ge=0, le=1000)
+    folds: int = Field(3, ge=2, le=20)
+    fitness_threshold: float = Field(1.0, gt=0, le=1)
+    c: float = Field(1.0, gt=0)
+    gamma: float | None = Field(None, gt=0)
+    balanced: bool = False
+    max_samples: int = Field(8000, ge=100, le=200_000)
+
+
+class Recipe(_Section):
+    """What is left out takes the default of the task, which the labels decide unless it is set."""
+
+    name: str = "custom"
+    task: Task | Literal["auto"] = "auto"
+    wires: Literal["traced", "textbook"] = "traced"
+    preprocess: list[dict[str, Any]] = []
+    proposals: str = ""
+    features: list[str] = Field([], min_length=1)
+    side: int = Field(512, ge=64, le=2048)
+    grid: int = Field(1, ge=1, le=8)
+    contexts: list[Annotated[float, Field(gt=0)]] = Field([1], min_length=1, max_length=8)
+    mining_rounds: int = Field(1, ge=0, le=10)
+    box_regression: bool = True
+    nms_iou: float = Field(0.3, gt=0, le=1)
+    augment: Augment = Augment()
+    svm: Svm = Svm()
+
+    @field_validator("features")
+    @classmethod
+    def _known_features(cls, names: list[str]) -> list[str]:
+        if unknown := [name for name in names if name not in FEATURES]:
+            raise ValueError(f"{unknown[0]!r} is not one of {', '.join(FEATURES)}")
+        return names
+
+    @field_validator("preprocess", mode="before")
+    @classmethod
+    def _known_steps(cls, steps: Any) -> list[dict[str, Any]]:
+        if not isinstance(steps, list):
+            raise ValueError('write a list, such as ["retinex"]')
+        return [_checked_step(s if isinstance(s, dict) else {"step": s}) for s in steps]
+
+    def for_task(self, task: Task) -> Recipe:
+        """The recipe with nothing left open, as a model file keeps it."""
+        proposals = self.proposals or _PROPOSALS[task][0]
+        if proposals not in _PROPOSALS[task]:
+            raise SpanwatchError(
+                f"The recipe {self.name} asks for {proposals!r} proposals, but these labels "
+                f"train a model of {task}; use {' or '.join(_PROPOSALS[task])}."
+            )
+        given = self.model_dump(exclude_unset=True) | {"task": task, "proposals": proposals}
+        defaults = _TASK_DEFAULTS[task]
+        augment = defaults.get("augment", {}) | given.get("augment", {})
+        return Recipe.model_validate(defaults | given | {"augment": augment})
+
+
+def built_in_recipes() -> list[str]:
+    return sorted(path.stem for path in _FOLDER.glob("*.toml"))
+
+
+def load_recipe(recipe: Recipe | StrPath) -> Recipe:
+    """A built-in recipe by name, or a TOML file."""
+    if isinstance(recipe, Recipe):
+        return recipe
+    path = _FOLDER / f"{recipe}.toml" if recipe in built_in_recipes() else Path(recipe)
+    if not path.is_file():
+        raise SpanwatchError(
+            f"There is no recipe {recipe}; give a TOML file or one of "
+            f"{', '.join(built_in_recipes())}."
+        )
+    try:
+        return Recipe.model_validate({"name": path.stem} | tomllib.loads(read_text(path, 1 << 20)))
+    except (UnreadableError, tomllib.TOMLDecodeError) as error:
+        raise SpanwatchError(f"Cannot read the recipe {path}: {error}.") from None
+    except ValidationError as error:
+        raise SpanwatchError(f"In the recipe {path}, {_explained(error)}.") from None
+
+
+def _checked_step(step: dict[str, Any]) -> dict[str, Any]:
+    if (name := str(step.get("step"))) not in STEPS:
+        raise ValueError(f"{name!r} is not one of {', '.join(STEPS)}")
+    options = dict(list(inspect.signature(STEPS[name], eval_str=True).parameters.items())[1:])
+    checked: dict[str, Any] = {"step": name}
+    for key in step.keys() - {"step"}:
+        if key not in options:
+            raise ValueError(
+                f"{name} has no option {key!r}; it takes {', '.join(options) or 'none'}"
+            )
+        checked[key] = value = TypeAdapter(options[key].annotation).validate_python(step[key])
+        numbers = value if isinstance(value, tuple) else (value,)
+        if key not in ("mode", "angle") and not (numbers and all(0 < n <= 500 for n in numbers)):
+            raise ValueError(f"{name}'s {key} must be above 0 and at most 500")
+    return dict(sorted(checked.items()))
+
+
+def _explained(error: ValidationError) -> str:
+    first = error.errors()[0]
+    key = ".".join(map(str, first["loc"]))
+    if first["type"] != "extra_forbidden":
+        return f"correct {key}: {first['msg'].removeprefix('Value error, ')}"
+    sections: dict[str, type[BaseModel]] = {"": Recipe, "svm.": Svm, "augment.": Augment}
+    keys = [prefix + name for prefix, model in sections.items() for name in model.model_fields]
+    close = difflib.get_close_matches(key, keys, 1)
+    return f"{key} is not a key; " + (f"write {close[0]}" if close else f"use {', '.join(keys)}")

@@ -1,0 +1,1 @@
+"""The researcher's commands: train, tune, evaluate and compare."""

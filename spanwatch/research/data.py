@@ -1,0 +1,57 @@
+"""Load DATA for a command, and settle what a recipe will learn from it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from importlib import import_module
+from pathlib import Path
+from types import ModuleType
+
+from spanwatch.errors import SpanwatchError
+from spanwatch.files import StrPath
+from spanwatch.labels.dataset import Dataset
+from spanwatch.labels.loading import load_dataset
+from spanwatch.labels.vocabulary import task_of
+from spanwatch.progress import say
+from spanwatch.recipes import Recipe
+from spanwatch.survey.folder import FlightFolder
+from spanwatch.survey.reviewed import reviewed_dataset
+
+Data = Dataset | StrPath
+
+
+def load(data: Data) -> Dataset:
+    """Labels in any format, or a reviewed flight. Says what was loaded."""
+    is_flight = not isinstance(data, Dataset) and FlightFolder(data).exists()
+    dataset = reviewed_dataset(FlightFolder(str(data))) if is_flight else load_dataset(data)
+    say(dataset.summary())
+    return dataset
+
+
+def settled(recipe: Recipe, dataset: Dataset) -> Recipe:
+    task = task_of(dataset) if recipe.task == "auto" else recipe.task
+    if (task == "photos") != dataset.is_whole_photo:
+        raise SpanwatchError(
+            f"The recipe {recipe.name} trains a model of {task}, which these labels cannot; "
+            "leave `task` out of it, or use another recipe."
+        )
+    return recipe.for_task(task)
+
+
+def trainer(recipe: Recipe) -> ModuleType:
+    """The task's module in `spanwatch.training`, with `train` and `svm_examples`."""
+    return import_module(f"spanwatch.training.{recipe.task}")
+
+
+def check_held_out(share: float) -> None:
+    if not 0 <= share <= 0.9:
+        raise SpanwatchError(f"The held-out share must be from 0 to 0.9, not {share}.")
+
+
+def check_not_inputs(outputs: Sequence[Path], inputs: Sequence[object]) -> None:
+    given = {Path(path).resolve() for path in inputs if isinstance(path, str | Path)}
+    for path in outputs:
+        if path.resolve() in given:
+            raise SpanwatchError(
+                f"{path} is an input and would be overwritten; choose another --out."
+            )

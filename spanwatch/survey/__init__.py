@@ -1,0 +1,1 @@
+"""The stages of processing a flight, from input files to exports."""

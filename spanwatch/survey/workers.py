@@ -1,0 +1,95 @@
+"""Run jobs in worker processes on this machine. A worker that dies costs the job it was on."""
+
+from __future__ import annotations
+
+import os
+import signal
+import threading
+import time
+from collections import deque
+from collections.abc import Iterable, Iterator
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
+
+import loky
+import psutil
+
+from spanwatch.survey.jobs import Job, Seen, Settings, failure, run_job, use_one_thread
+
+DIED = "the worker died on it, perhaps out of memory; run again to retry"
+_QUEUED = 2  # jobs a worker holds, so that it never waits for the next
+_settings: Settings
+
+
+class _Worker:
+    """One process with a queue of its own, so the job that it died on is known."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.pending: deque[tuple[Job, Future[list[Seen]]]] = deque()
+        self._start()
+
+    def _start(self) -> None:
+        threads = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+        self._pool = loky.ProcessPoolExecutor(1, env=threads)
+        self._pool.submit(_begin, self.settings, os.getpid())
+
+    def submit(self, job: Job) -> None:
+        try:
+            future = self._pool.submit(_work, job)
+        except BrokenExecutor as error:
+            future = Future()
+            future.set_exception(error)
+        self.pending.append((job, future))
+
+    def collect(self) -> tuple[Job, list[Seen]]:
+        job, future = self.pending.popleft()
+        try:
+            return job, future.result()
+        except BrokenExecutor:
+            waiting, self.pending = self.pending, deque()
+            self.stop()
+            self._start()
+            for other, _ in waiting:
+                self.submit(other)
+            return job, [failure(job, DIED)]
+
+    def stop(self) -> None:
+        self._pool.shutdown(kill_workers=True)
+
+
+def run_locally(
+    jobs: Iterable[Job], settings: Settings, count: int
+) -> Iterator[tuple[Job, list[Seen]]]:
+    """Each job with its outcome, in the order in which they finish."""
+    workers, waiting = [_Worker(settings) for _ in range(count)], iter(jobs)
+    try:
+        while True:
+            while len((idle := min(workers, key=lambda w: len(w.pending))).pending) < _QUEUED:
+                if (job := next(waiting, None)) is None:
+                    break
+                idle.submit(job)
+            if not (busy := {w.pending[0][1]: w for w in workers if w.pending}):
+                return
+            for future in wait(busy, return_when=FIRST_COMPLETED).done:
+                yield busy[future].collect()
+    finally:
+        for worker in workers:
+            worker.stop()
+
+
+def _begin(settings: Settings, parent: int) -> None:
+    global _settings
+    _settings = settings
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent to handle
+    threading.Thread(target=_exit_with, args=(parent,), daemon=True).start()
+    use_one_thread()
+
+
+def _exit_with(parent: int) -> None:
+    while psutil.pid_exists(parent) and parent in (p.pid for p in psutil.Process().parents()):
+        time.sleep(1)
+    os._exit(1)
+
+
+def _work(job: Job) -> list[Seen]:
+    return run_job(job, _settings)

@@ -1,0 +1,1 @@
+"""Fit each kind of detector to labelled photos."""
