@@ -32,7 +32,8 @@ def clipped(boxes: np.ndarray, width: float, height: float) -> np.ndarray:
 
 def contains(boxes: np.ndarray, points: np.ndarray) -> np.ndarray:
     """(len(boxes), len(points)): whether each box holds each point."""
-    return ((points >= boxes[:, None, :2]) & (points <= boxes[:, None, 2:])).all(2)
+    (x0, y0, x1, y1), (x, y) = boxes.T[:, :, None], points.T
+    return (x >= x0) & (x <= x1) & (y >= y0) & (y <= y1)
 
 
 def intersections(first: np.ndarray, second: np.ndarray) -> np.ndarray:

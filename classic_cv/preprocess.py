@@ -58,8 +58,9 @@ def wiener_deblur(
 
     kernel = motion_kernel(length, angle)
     pad, half = 2 * len(kernel), len(kernel) // 2
-    padded = np.pad(image.astype(np.float32), ((pad, pad), (pad, pad), (0, 0)), "reflect")
-    size = [fft.next_fast_len(side, real=True) for side in padded.shape[:2]]
+    size = [fft.next_fast_len(side + 2 * pad, real=True) for side in image.shape[:2]]
+    rims = [(pad, size[k] - image.shape[k] - pad) for k in (0, 1)]
+    padded = np.pad(image.astype(np.float32), [*rims, (0, 0)], "reflect")
     blur = fft.rfft2(kernel, size)[..., None]
     inverse = blur.conj() * (1 + noise) / (np.abs(blur) ** 2 + noise)
     sharp = fft.irfft2(fft.rfft2(padded, size, axes=(0, 1)) * inverse, size, axes=(0, 1))

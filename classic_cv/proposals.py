@@ -54,7 +54,7 @@ def selective_search(
     found = np.unique(np.reshape(search.process(), (-1, 4)), axis=0).astype(float)
     boxes = np.minimum(np.hstack([found[:, :2], found[:, :2] + found[:, 2:]]), (width, height) * 2)
     sizes = boxes[:, 2:] - boxes[:, :2]
-    boxes, kept = boxes + (x, y, x, y), sizes.min(1) >= 8
+    boxes, kept = boxes + np.array([x, y, x, y]), sizes.min(1) >= 8
     if corridor is not None:
         cx, cy = ((boxes[:, :2] + boxes[:, 2:]) // 2).astype(int).T
         kept[kept] = corridor[cy[kept], cx[kept]]
@@ -63,4 +63,4 @@ def selective_search(
 
 def proposal_recall(proposals: np.ndarray, truth: np.ndarray, min_iou: float = 0.5) -> np.ndarray:
     """For each true box, whether some proposal overlaps it enough."""
-    return (iou(truth, proposals) >= min_iou).any(1)
+    return iou(truth, proposals).max(1, initial=0) >= min_iou

@@ -20,15 +20,14 @@ def one_against_rest(labels: np.ndarray) -> np.ndarray:
 
 
 def fit_precomputed(
-    kernel: np.ndarray, target: np.ndarray, c: float, balanced: bool
+    kernel: np.ndarray, target: np.ndarray, c: float, importance: np.ndarray
 ) -> tuple[np.ndarray, float]:
     """The weight of each training sample, and the bias."""
     weights = np.zeros(len(target))
     if target.all() or not target.any():
         return weights, 1.0 if target.all() else -1.0
     with sklearn.config_context(assume_finite=True, skip_parameter_validation=True):
-        svm = SVC(C=c, kernel="precomputed", class_weight="balanced" if balanced else None)
-        svm.set_params(random_state=0).fit(kernel, target)
+        svm = SVC(C=c, kernel="precomputed", random_state=0).fit(kernel, target, importance)
     weights[svm.support_] = svm.dual_coef_[0]
     return weights, float(svm.intercept_[0])
 
@@ -43,11 +42,11 @@ class CrossValidation:
         groups: np.ndarray | None,
         folds: int,
         scoring: str,
-        balanced: bool,
+        importance: np.ndarray,
         seed: int,
     ) -> None:
         self.labels, self.targets = labels, one_against_rest(labels)
-        self.scoring, self.balanced, self.seed = scoring, balanced, seed
+        self.scoring, self.importance, self.seed = scoring, importance, seed
         distances = np.maximum(squared_distances(features, features), 0).astype(np.float32)
         self.typical_gamma = 1 / (float(distances.mean()) or 1.0)
         self._folds = [
@@ -61,7 +60,9 @@ class CrossValidation:
             kernel = np.exp(distances * np.float32(-gamma))
             among_training = kernel[: len(train)].astype(np.float64)
             for k, target in enumerate(self.targets.T):
-                weights, bias = fit_precomputed(among_training, target[train], c, self.balanced)
+                weights, bias = fit_precomputed(
+                    among_training, target[train], c, self.importance[train]
+                )
                 scores[test, k] = kernel[len(train) :] @ weights.astype(np.float32) + bias
         return scores
 

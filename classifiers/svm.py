@@ -12,6 +12,7 @@ from sklearn.kernel_approximation import Nystroem
 from sklearn.linear_model import LogisticRegression
 from sklearn.svm import LinearSVC
 from sklearn.utils import check_random_state
+from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 from threadpoolctl import threadpool_limits
@@ -45,7 +46,7 @@ class GeneticSVC(ClassifierMixin, BaseEstimator):
     scoring : "balanced_accuracy" or "average_precision".
     fitness_threshold : the search stops once it is reached.
     search_samples : the search runs on at most this many samples, the final fit on all.
-    class_weight : None, or "balanced" to weigh classes equally.
+    class_weight : None, "balanced", or a weight for each class; the scores follow it.
     n_jobs : threads for the search; the result does not depend on it.
 
     Attributes
@@ -63,7 +64,7 @@ class GeneticSVC(ClassifierMixin, BaseEstimator):
         scoring: str = "balanced_accuracy",
         fitness_threshold: float = 1.0,
         search_samples: int = 3000,
-        class_weight: str | None = None,
+        class_weight: str | dict[Any, float] | None = None,
         n_jobs: int | None = None,
         random_state: Any = None,
     ) -> None:
@@ -88,27 +89,30 @@ class GeneticSVC(ClassifierMixin, BaseEstimator):
         X, y = validate_data(self, X, y, dtype=np.float64)
         check_classification_targets(y)
         self.classes_, labels = np.unique(y, return_inverse=True)
-        validation = self.validation(X, labels, groups)
+        validation = self.validation(X, y, groups)
         self.search_ = (search or self.search)(validation)
         c, gamma = self.search_.best
         self.best_params_ = {"C": c, "gamma": gamma}
         self.best_score_ = self.search_.tried[c, gamma]
         shares, seed = np.bincount(labels) / np.bincount(validation.labels), validation.seed
+        importance = compute_sample_weight(self.class_weight, y)
+        shares *= np.bincount(labels, importance) / np.bincount(labels)
         slopes, shifts = _platt(validation.decisions(c, gamma), validation.labels, shares)
         del validation
         mean, scale = X.mean(0), np.full(X.shape[1], np.sqrt(gamma))
         fit = _fit_exact if len(X) <= EXACT_SAMPLES else _fit_approximate
-        centres, weights, bias = fit((X - mean) * scale, labels, c, self.class_weight, seed)
+        centres, weights, bias = fit((X - mean) * scale, labels, c, importance, seed)
         self.expansion_ = KernelExpansion(
             mean, scale, centres, weights * slopes, bias * slopes + shifts
         )
         return self
 
-    def validation(self, X: np.ndarray, labels: np.ndarray, groups: Any = None) -> CrossValidation:
-        """The folds on which fitness is measured, for labels 0 to K-1."""
+    def validation(self, X: np.ndarray, y: np.ndarray, groups: Any = None) -> CrossValidation:
+        """The folds on which fitness is measured."""
         self._check_parameters()
         check_consistent_length(X, groups)
-        if len(np.unique(labels)) < 2:
+        classes, labels = np.unique(y, return_inverse=True)
+        if len(classes) < 2:
             raise ValueError("The labels hold one class; an SVM needs examples of at least two.")
         seed = int(check_random_state(self.random_state).randint(2**31))
         chosen = _stratified_sample(labels, self.search_samples, seed)
@@ -119,7 +123,7 @@ class GeneticSVC(ClassifierMixin, BaseEstimator):
             None if groups is None else np.asarray(groups)[chosen],
             self.cv,
             self.scoring,
-            self.class_weight == "balanced",
+            compute_sample_weight(self.class_weight, y[chosen]),
             seed,
         )
 
@@ -161,8 +165,6 @@ class GeneticSVC(ClassifierMixin, BaseEstimator):
     def _check_parameters(self) -> None:
         if self.scoring not in SCORINGS:
             raise ValueError(f"scoring must be one of {SCORINGS}, not {self.scoring!r}.")
-        if self.class_weight not in (None, "balanced"):
-            raise ValueError(f"class_weight must be None or 'balanced', not {self.class_weight!r}.")
         if self.population_size < 2 or self.generations < 0 or self.cv < 2:
             raise ValueError("population_size and cv must be at least 2, generations at least 0.")
 
@@ -183,9 +185,11 @@ def _stratified_sample(labels: np.ndarray, size: int, seed: int) -> np.ndarray:
 def _platt(
     scores: np.ndarray, labels: np.ndarray, shares: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Slope and shift to log-odds. `shares` undoes the sampling of each class."""
+    """Slope and shift to log-odds. `shares` weighs each class, and undoes its sampling."""
     fits = [
-        LogisticRegression(C=100).fit(column[:, None], target, shares[labels] / shares.min())
+        LogisticRegression(C=100).fit(
+            column[:, None], target, shares[labels] / shares[labels].mean()
+        )
         for column, target in zip(scores.T, one_against_rest(labels).T, strict=True)
     ]
     # Noise in a tiny sample must not turn the ranking round.
@@ -194,20 +198,20 @@ def _platt(
 
 
 def _fit_exact(
-    scaled: np.ndarray, labels: np.ndarray, c: float, class_weight: str | None, seed: int
+    scaled: np.ndarray, labels: np.ndarray, c: float, importance: np.ndarray, seed: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     kernel = rbf_kernel(scaled, scaled)
-    fits = [fit_precomputed(kernel, t, c, bool(class_weight)) for t in one_against_rest(labels).T]
+    fits = [fit_precomputed(kernel, t, c, importance) for t in one_against_rest(labels).T]
     weights = np.column_stack([weights for weights, _ in fits])
     support = weights.any(1)
     return scaled[support], weights[support], np.array([bias for _, bias in fits])
 
 
 def _fit_approximate(
-    scaled: np.ndarray, labels: np.ndarray, c: float, class_weight: str | None, seed: int
+    scaled: np.ndarray, labels: np.ndarray, c: float, importance: np.ndarray, seed: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     landmarks = scaled[_stratified_sample(labels, _LANDMARKS, seed)]
     basis = Nystroem(gamma=1.0, n_components=len(landmarks), random_state=seed).fit(landmarks)
-    svm = LinearSVC(C=c, loss="hinge", class_weight=class_weight, tol=0.1, random_state=seed)
-    svm.fit(basis.transform(scaled), labels)
+    svm = LinearSVC(C=c, loss="hinge", tol=0.1, random_state=seed)
+    svm.fit(basis.transform(scaled), labels, importance)
     return basis.components_, basis.normalization_.T @ svm.coef_.T, svm.intercept_

@@ -34,7 +34,7 @@ def demo(out: StrPath = "demo-out") -> Flight:
         gps = exif.get_ifd(ExifTags.IFD.GPSInfo)
         gps.update({1: "N", 2: (position[0], 0, 0), 3: "E", 4: (position[1], 0, 0)})
         photo = io.BytesIO()
-        Image.fromarray(corridor_scene(kind, number).image).save(
+        Image.fromarray(corridor_scene(kind, number, kind != "no_wires").image).save(
             photo, "JPEG", quality=92, exif=exif
         )
         write_file(folder / f"generated_{number + 1}.jpg", photo.getvalue())

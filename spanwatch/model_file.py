@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
+import zlib
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -53,7 +54,8 @@ class Model:
     @cached_property
     def content(self) -> bytes:
         arrays = {name: np.ascontiguousarray(array) for name, array in self.arrays.items()}
-        return safetensors.numpy.save(arrays, {"spanwatch": self.header.model_dump_json()})
+        header = self.header.model_dump(mode="json") | {"checksum": _checksum(arrays)}
+        return safetensors.numpy.save(arrays, {"spanwatch": json.dumps(header)})
 
     @cached_property
     def hash(self) -> str:
@@ -99,10 +101,16 @@ def parse_model(content: bytes, name: StrPath) -> Model:
         model = Model(Header.model_validate(header), arrays)
     except (safetensors.SafetensorError, ValueError, KeyError, TypeError):
         raise damaged(name) from None
-    if not all(np.isfinite(array).all() for array in arrays.values()):
+    is_finite = all(np.isfinite(array).all() for array in arrays.values())
+    if not is_finite or header.get("checksum", _checksum(arrays)) != _checksum(arrays):
         raise damaged(name)
     vars(model)["content"] = content  # so that the hash is this very file's
     return model
+
+
+def _checksum(arrays: dict[str, np.ndarray]) -> int:
+    """Spoilt weights would otherwise load, and give wrong findings without a word."""
+    return zlib.crc32(b"".join(arrays[name].tobytes() for name in sorted(arrays)))
 
 
 def damaged(name: StrPath) -> SpanwatchError:

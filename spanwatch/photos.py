@@ -119,7 +119,8 @@ def photo_from_array(image: np.ndarray, side: int = WORKING_SIDE) -> Photo:
     """Wrap an RGB uint8 array of shape (height, width, 3)."""
     if image.dtype != np.uint8 or image.ndim != 3 or image.shape[2] != 3:
         raise UnreadableError(
-            f"An image must be RGB uint8 of shape (height, width, 3), not {image.dtype} {image.shape}."
+            f"An image must be RGB uint8 of shape (height, width, 3), "
+            f"not {image.dtype} {image.shape}."
         )
     height, width = image.shape[:2]
     check_size(width, height)

@@ -154,7 +154,7 @@ def finding_from_json(row: Json) -> Finding:
         box,
         stretches,
         name,
-        row.get("entry", name),
+        row.get("entry") or name,
         row.get("scores"),
     )
 

@@ -23,8 +23,8 @@ class CorridorScene:
     trees: list[tuple[float, float, float]]
 
 
-def corridor_scene(kind: str, seed: int = 0) -> CorridorScene:
-    """`kind` is "covering", "crossing", "adjacent", "nothing" or "no_wires"."""
+def corridor_scene(kind: str, seed: int = 0, wires: bool = True) -> CorridorScene:
+    """`kind` is "covering", "crossing", "adjacent", or "nothing"."""
     rng = np.random.default_rng(seed)
     image = _ground(rng)
     if rng.random() < 0.6:
@@ -48,15 +48,15 @@ def corridor_scene(kind: str, seed: int = 0) -> CorridorScene:
         "crossing": (x, y - 25, 160),
         "adjacent": (x, y + 185, 165),
     }
-    trees = [tree[kind]] if kind in tree else []
+    trees: list[tuple[float, float, float]] = [tree[kind]] if kind in tree else []
     for crown in trees or [(x, HEIGHT + 20, 120)]:
         _paint_crown(image, *crown, rng)
-    wires = [] if kind == "no_wires" else lines
-    for line in wires:
+    lines = lines if wires else []
+    for line in lines:
         paint_wire(image, line, 5, np.array([205, 208, 214]), rng)
     if kind == "covering":
         _paint_crown(image, x, y + 15, 48, rng, casts_shadow=False)
-    return CorridorScene(np.clip(image, 0, 255).astype(np.uint8), wires, trees)
+    return CorridorScene(np.clip(image, 0, 255).astype(np.uint8), lines, trees)
 
 
 def _ground(rng: np.random.Generator) -> np.ndarray:
@@ -69,7 +69,7 @@ def _ground(rng: np.random.Generator) -> np.ndarray:
         spread * smooth_noise(shape, size, rng)
         for size, spread in ((1.3, 0.05), (5, 0.03), (40, 0.02))
     )
-    return (first + mix[..., None] * (second - first)) * light[..., None]
+    return (first + mix[..., None] * (second - first)) * np.expand_dims(light, 2)
 
 
 def _paint_crown(

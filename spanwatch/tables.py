@@ -36,7 +36,7 @@ def read_table(path: Path, columns: Mapping[str, Sequence[str]]) -> list[tuple[i
     raise UnreadableError(f"no header row with the columns {', '.join(columns)}")
 
 
-def write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+def write_table(path: Path, header: Sequence[str], rows: Iterable[Iterable[Any]]) -> None:
     """The byte-order mark makes Excel read UTF-8; a leading quote keeps text from running."""
     with replacing(path, encoding="utf-8-sig") as file:
         writer = csv.writer(file)

@@ -21,12 +21,64 @@ def edge_directions(image: np.ndarray) -> np.ndarray:
     """
     # Foliage and soil are poor in blue and metal is not, so blue counts for more than in luma.
     grey = cv2.transform(image, np.array([[0.2, 0.35, 0.45]]))
-    blurred = cv2.GaussianBlur(grey.astype(np.float32), (5, 5), 0.9)
-    dx = cv2.Sobel(blurred, cv2.CV_32F, 1, 0, scale=4)
-    dy = cv2.Sobel(blurred, cv2.CV_32F, 0, 1, scale=4)
-    edges = cv2.Canny(dx.astype(np.int16), dy.astype(np.int16), 32, 32, L2gradient=True)
-    codes = cv2.convertScaleAbs(cv2.phase(dx, dy), alpha=DIRECTIONS / (2 * np.pi))
-    return codes | ~edges
+    bell = cv2.getGaussianKernel(5, 0.9)
+    return canny_directions(cv2.sepFilter2D(grey, cv2.CV_32F, bell, bell), 1.0)
+
+
+@numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+def canny_directions(grey: np.ndarray, threshold: float) -> np.ndarray:
+    """Sobel gradient, thinned to its crests, as direction codes; `threshold` is a slope a pixel.
+
+    This is Canny with a single threshold. OpenCV's spends most of its time on hysteresis, which
+    then has nothing to do; every loop here is free of branches, so it is vectorised.
+    """
+    f32 = np.float32
+    height, width = grey.shape
+    codes = np.full((height, width), NO_EDGE, np.uint8)
+    dx, dy = np.zeros((3, width), np.float32), np.zeros((3, width), np.float32)
+    power, least = np.zeros((3, width), np.float32), f32((8 * threshold) ** 2)
+    for y in range(1, height - 1):
+        up, mid, down = grey[y - 1], grey[y], grey[y + 1]
+        gx, gy, below = dx[y % 3], dy[y % 3], power[y % 3]
+        for x in range(width - 2):
+            gx[x + 1] = up[x + 2] - up[x] + f32(2) * (mid[x + 2] - mid[x]) + down[x + 2] - down[x]
+        for x in range(width - 2):
+            gy[x + 1] = (
+                down[x] - up[x] + f32(2) * (down[x + 1] - up[x + 1]) + down[x + 2] - up[x + 2]
+            )
+        for x in range(width):
+            below[x] = gx[x] * gx[x] + gy[x] * gy[x]
+        gx, gy, here, above = (
+            dx[(y - 1) % 3],
+            dy[(y - 1) % 3],
+            power[(y - 1) % 3],
+            power[(y + 1) % 3],
+        )
+        out = codes[y - 1]
+        for x in range(width - 2):
+            u, v, own = gx[x + 1], gy[x + 1], here[x + 1]
+            flat, upright = abs(v) < f32(0.4142) * abs(u), abs(u) < f32(0.4142) * abs(v)
+            slanted = ~(flat | upright)
+            is_crest = (
+                (flat & (own > here[x]) & (own >= here[x + 2]))
+                | (upright & (own > above[x + 1]) & (own >= below[x + 1]))
+                | (slanted & (u * v > 0) & (own > above[x]) & (own > below[x + 2]))
+                | (slanted & (u * v < 0) & (own > above[x + 2]) & (own > below[x]))
+            )
+            code = _direction_of(u, v)
+            out[x + 1] = code if is_crest & (own > least) else NO_EDGE
+    return codes
+
+
+@numba.njit(inline="always", fastmath=True, error_model="numpy")
+def _direction_of(u: float, v: float) -> int:
+    """arctan2 as a direction code, by a polynomial that is good to 0.3 degrees."""
+    f32 = np.float32
+    ratio = min(abs(u), abs(v)) / (max(abs(u), abs(v)) + f32(1e-12))
+    code = ratio * (f32(DIRECTIONS / 8) + f32(0.273 * HALF_TURN / np.pi) * (f32(1) - ratio))
+    code = f32(DIRECTIONS / 4) - code if abs(v) > abs(u) else code
+    code = f32(HALF_TURN) - code if u < 0 else code
+    return int(np.int32((f32(DIRECTIONS) - code if v < 0 else code) + f32(0.5)))
 
 
 def hough_seeds(directions: np.ndarray) -> np.ndarray:
@@ -62,8 +114,8 @@ def _tile_peaks(directions: np.ndarray) -> list[tuple[float, float, float, float
             u, v = np.float32(found[i, 0]), np.float32(found[i, 1])
             first = found[i, 2] % HALF_TURN
             for step in range(2 * _VOTE_SPREAD + 1):
-                row = np.uint32(first + step)
-                votes[row, np.uint32(u * cos[row] + v * sin[row] + np.float32(reach))] += 1
+                turn = np.uint32(first + step)  # unsigned indices need no wrap-around check
+                votes[turn, np.uint32(u * cos[turn] + v * sin[turn] + np.float32(reach))] += 1
         for row in range(_VOTE_SPREAD):
             votes[row + HALF_TURN] += votes[row, ::-1]
             votes[row + _VOTE_SPREAD] += votes[row + _VOTE_SPREAD + HALF_TURN, ::-1]

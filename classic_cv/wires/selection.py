@@ -11,9 +11,10 @@ from spanwatch.classic_cv.geometry import Wire
 from spanwatch.classic_cv.wires.candidates import MIN_COLUMNS
 from spanwatch.classic_cv.wires.evidence import describe_pieces
 from spanwatch.classic_cv.wires.tracing import ColumnVerifier, Trace, trace_centre_lines
-from spanwatch.classic_cv.wires.tracks import best_run, distances_to
+from spanwatch.classic_cv.wires.tracks import COLUMN, best_run, distances_to
 
 _GAP_COST = 0.15  # a column of gap, against up to 0.65 for a column of wire
+_LONG_WIRE = 0.3  # of the shorter side
 _AT_FRAME = 5  # columns; an end this near the frame's edge runs on to it
 
 
@@ -40,11 +41,14 @@ def traced_wires(image: np.ndarray, verifier: WireVerifier) -> list[TracedWire]:
     if not pieces:
         return []
     scores = verifier.whole(describe_pieces(pieces, image.shape))
-    return [
+    wires = [
         TracedWire(piece.points, piece.width, float(score), piece.visible, piece.hidden)
         for score, piece in sorted(zip(scores, pieces, strict=True), key=lambda pair: -pair[0])
         if score >= verifier.threshold
     ]
+    # Short pieces are believed only in the company of a long one; alone they are mostly kerbs.
+    longest = max((COLUMN * len(wire.points) for wire in wires), default=0)
+    return wires if longest >= _LONG_WIRE * min(image.shape[:2]) else []
 
 
 def wire_pieces(traces: list[Trace]) -> list[Trace]:

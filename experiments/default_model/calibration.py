@@ -23,7 +23,7 @@ from spanwatch.detectors.trees import TreeDetector
 from spanwatch.detectors.wire_model import wire_verifier
 from spanwatch.model_file import Model
 
-_VARIATIONS = 5
+_VARIATIONS = 7
 _RIM = 0.02  # of the diagonal; crown outlines are no more exact than this
 
 Case = tuple[np.ndarray, bool, float]  # evidence, whether it was right, weight
@@ -71,13 +71,13 @@ def wire_cases(reference: Reference, model: Model, seed: int) -> list[Case]:
 
 
 def finding_cases(reference: Reference, model: Model, seed: int) -> dict[str, list[Case]]:
-    """Points of wire ("crown") and stretches ("crossing", "covering"), judged by the labels."""
-    detector, cases = TreeDetector(model), defaultdict(list)
+    """Stretches of "crossing" and of "covering", judged by the labels."""
+    detector, cases = TreeDetector(model), defaultdict[str, list[Case]](list)
     for number, scene in enumerate(_scenes(reference, seed)):
         if not (wires := traced_wires(scene.image, detector.verifier)):
             continue
         index, truth = KDTree(scene.centres[:, :2]), _crown_truth(scene)
-        for wire, crown in zip(wires, detector.corridor(scene.image, wires).crowns, strict=True):
+        for wire, crown in zip(wires, detector.crowns(scene.image, wires)[1], strict=True):
             labels = label_track(scene, index, wire.points)[:, 0]
             for stretch in hidden_stretches(0, wire, crown):
                 if (labels[stretch.span] != IGNORED).mean() > 0.3:
@@ -90,10 +90,7 @@ def finding_cases(reference: Reference, model: Model, seed: int) -> dict[str, li
                 continue
             x, y = np.rint(wire.points).astype(int).T
             over = np.where(labels == NONE, 0, truth[y, x])
-            cases["crown"] += [
-                (c[None], o == 1, 1) for c, o in zip(crown, over, strict=True) if o >= 0
-            ]
-            for stretch in crown_stretches(0, wire, wire.points, crown, 0, max(truth.shape)):
+            for stretch in crown_stretches(0, wire, wire.points, crown, max(truth.shape)):
                 if len(judged := over[stretch.span][over[stretch.span] >= 0]):
                     cases["crossing"].append((stretch.evidence, judged.mean() > 0.3, 1))
     return cases
@@ -108,9 +105,8 @@ def fit_wires(cases: list[Case]) -> dict[str, np.ndarray]:
 
 
 def fit_findings(cases: dict[str, list[Case]]) -> tuple[dict[str, np.ndarray], float]:
-    """The scorers and the crown cut, and the threshold that is best for both kinds together."""
-    points, cuts = Cases.of(cases["crown"]), np.arange(-1, 1.01, 0.25)
-    arrays = {"cut": cuts[points.f1_at(points.evidence[:, 0], cuts).argmax()]}
+    """The scorers, and the threshold that is best for both kinds together."""
+    arrays = {}
     thresholds, merit = np.arange(0.3, 0.91, 0.05), 0.0
     for kind in ("crossing", "covering"):
         stretches = Cases.of(cases[kind])
@@ -122,10 +118,10 @@ def fit_findings(cases: dict[str, list[Case]]) -> tuple[dict[str, np.ndarray], f
 
 
 def _scenes(reference: Reference, seed: int) -> list[Scene]:
-    """The photo as it is, then with pasted foliage and other light, but no drawn wires."""
+    """The photo as it is, then relit with pasted foliage; some also get drawn wires and roads."""
     cv2.setNumThreads(1)
     rng, scene = np.random.default_rng([seed, 1]), load_scene(reference)
-    return [scene, *(edited(scene, rng, drawn=False) for _ in range(_VARIATIONS))]
+    return [scene, *(edited(scene, rng, drawn=i % 2 == 1) for i in range(_VARIATIONS))]
 
 
 def _crown_truth(scene: Scene) -> np.ndarray:

@@ -58,7 +58,7 @@ def edited(scene: Scene, rng: np.random.Generator, drawn: bool = True) -> Scene:
         _paste_foliage(scene, sources, rng, on_wire=False)
     for _ in range(rng.choice([0, 0, 0, 1, 2]) if drawn else 0):
         _draw_lookalike(scene, rng)
-    for _ in range(rng.choice([0, 0, 1, 2, 3]) if drawn else 0):
+    for _ in range(rng.choice([0, 0, 1, 1, 2]) if drawn else 0):
         _draw_wire(scene, rng)
     for _ in range(rng.choice([0, 1, 2, 3])):
         _paste_foliage(scene, sources, rng, on_wire=True)
@@ -153,7 +153,7 @@ def _paste_foliage(
     if half < 18 or (on_wire and not len(scene.centres)):
         return
     sy, sx = np.unravel_index(rng.choice(np.flatnonzero(room > half)), room.shape)
-    patch = np.rot90(pixels[sy - half : sy + half, sx - half : sx + half], rng.integers(4))
+    patch = np.rot90(pixels[sy - half : sy + half, sx - half : sx + half], int(rng.integers(4)))
     if len(scene.centres):
         spots = np.rint(scene.centres[:, :2]).astype(int)
         chance = 0.1 + scene.trees[spots[:, 1], spots[:, 0]]
@@ -186,30 +186,35 @@ def _draw_wire(scene: Scene, rng: np.random.Generator) -> None:
     width = (
         np.exp(rng.uniform(np.log(1), np.log(12))) if rng.random() < 0.65 else rng.uniform(9, 27)
     )
-    colour = rng.uniform(15, 250) * (
-        1 + rng.normal(0, 0.03) + np.array([-1, 0, 1]) * rng.normal(0.03, 0.04)
+    # Half are as bright as the ground, and stand out only by being smooth and grey.
+    level = (
+        rng.uniform(15, 250) if rng.random() < 0.5 else scene.image.mean() * rng.uniform(0.9, 1.5)
     )
+    colour = level * (1 + rng.normal(0, 0.03) + np.array([-1, 0, 1]) * rng.normal(0.03, 0.04))
     opacity = np.ones(shape, np.float32)
     real = wire_mask(scene, 8)
     kind = rng.random()
-    if kind < 0.4 and scene.trees.any():
+    if kind < 0.45 and scene.trees.any():
         depth = cv2.distanceTransform((scene.trees & ~real).astype(np.uint8), cv2.DIST_L2, 3)
-        tall = 40 * (smooth_noise(shape, rng.uniform(60, 250), rng) - rng.uniform(-0.2, 0.8))
+        tall = 40 * (smooth_noise(shape, rng.uniform(60, 350), rng) - rng.uniform(-0.4, 0.8))
         cover = _leafy_alpha(scene.image, np.minimum(depth - 7, tall / 2) * 2, rng)
         cover *= ~wire_mask(scene, 4)
         opacity -= cover
-        near = band_pixels(shape, line, 5 * width + 8)[0]
+        near = band_pixels(shape, line, 7 * width + 14)[0]
         scene.foliage[near] = np.maximum(scene.foliage[near], cover[near])
-    elif kind < 0.5:  # fading out of sight is not being covered
+    elif 0.45 < kind < 0.52:  # fading out of sight is not being covered
         opacity = np.clip(0.7 + 0.5 * smooth_noise(shape, 350, rng), 0, 1)
-        near = band_pixels(shape, line, 5 * width + 8)[0]
+        near = band_pixels(shape, line, 7 * width + 14)[0]
         scene.blocked[near] = np.maximum(scene.blocked[near], ((1 - opacity) * ~real)[near])
-    for _ in range(rng.choice([1, 1, 1, 2])):
-        paint_wire(scene.image, line, width, colour, rng, opacity)
+    for _ in range(rng.choice([1, 1, 1, 2, 2, 3])):
+        paint_wire(scene.image, line, width, colour * rng.uniform(0.9, 1.1), rng, opacity)
         along = normals(line)[:, ::-1] * (1, -1)
         points = _in_frame(np.column_stack([line, along, np.full(len(line), width)]), shape)
         scene.centres = np.concatenate([scene.centres, points])
-        line = line + normals(line) * (width * rng.choice([1.05, 1.3, 2, 4]) + 2)
+        # The wires of a bundle touch, or draw slowly apart.
+        spacing, (first, last) = width * rng.choice([1, 1.2, 1.6, 3]), rng.uniform(0, 6, 2)
+        gaps = spacing + np.linspace(first, last, len(line))
+        line = line + normals(line) * gaps[:, None]
 
 
 def _draw_road(scene: Scene, rng: np.random.Generator) -> None:
@@ -247,7 +252,7 @@ def _draw_crossarm(scene: Scene, rng: np.random.Generator) -> None:
     angle = np.arctan2(dy, dx) + rng.uniform(0.6, 2.5)
     width = rng.uniform(10, 35) + 2 * wire_width
     half = np.array([np.cos(angle), np.sin(angle)]) * width * rng.uniform(1.5, 3.5)
-    line = sagging_line((x, y) - half, (x, y) + half, 0)
+    line = sagging_line(np.array([x, y]) - half, np.array([x, y]) + half, 0)
     colour = rng.uniform(40, 220) * (1 + np.array([1, 0, -1]) * rng.normal(0.03, 0.1))
     paint_wire(scene.image, line, width, colour, rng)
     pixels = band_pixels(scene.trees.shape, line, width / 2)[0]

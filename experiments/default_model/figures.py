@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import runpy
-from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -18,12 +17,9 @@ FAMILIES = ("pldu", "pldm", "pldt", "norway", "ttpla")
 _load_model = cache(load_model)
 
 
-def scorer(shared: Path) -> Callable[..., dict[str, Any]]:
-    """`score(results, reference folder, only="")` of the reference data's own scoring tool."""
-    score: Callable[..., dict[str, Any]] = runpy.run_path(str(shared / "tools" / "score.py"))[
-        "score"
-    ]
-    return score
+def scoring_tool(shared: Path) -> dict[str, Any]:
+    """The functions of the reference data's own scoring script, by name."""
+    return runpy.run_path(str(shared / "tools" / "score.py"))
 
 
 def fold_model(work: Path, folds: dict[str, int], photo: Path) -> Path:
@@ -38,7 +34,7 @@ def detect_out_of_fold(shared: Path, work: Path, folder: str) -> list[dict[str, 
 
 
 def out_of_fold(shared: Path, work: Path) -> dict[str, Any]:
-    score, data = scorer(shared), shared / "data"
+    score, data = scoring_tool(shared)["score"], shared / "data"
     lines, covered, dji = (detect_out_of_fold(shared, work, f) for f in ("lines", "covered", "dji"))
     jobs = [(lines, data / "lines", only) for only in ("", *FAMILIES)] + [
         (covered, data / "covered")

@@ -30,7 +30,7 @@ from spanwatch.training.trees import tree_examples, tree_model
 
 HERE = Path(__file__).parent
 RECIPE = load_recipe("handcrafted").for_task("trees")
-SCENES, STEPS = 30, 5000
+SCENES, STEPS = 40, 7000
 # Model k leaves fold k out. There is no fold FOLDS, so the last model sees everything.
 MODELS = range(FOLDS + 1)
 DESCRIPTION = (
@@ -102,7 +102,7 @@ def _with_finding_scorers(references: list[Reference], models: list[Model]) -> l
     cases = _left_out(calibration.finding_cases, references, models)
     folds, finished = [r.fold for r in references], []
     for k, model in enumerate(models):
-        kinds = ("crown", "crossing", "covering")
+        kinds = ("crossing", "covering")
         arrays, threshold = calibration.fit_findings(
             {kind: _outside(k, folds, [photo[kind] for photo in cases]) for kind in kinds}
         )

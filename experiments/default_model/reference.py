@@ -6,9 +6,11 @@ import csv
 import json
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
+from PIL import Image
 from scipy.spatial import KDTree
 from skimage.morphology import skeletonize
 
@@ -35,10 +37,16 @@ class Reference:
     def family(self) -> str:
         return self.name.split("_")[0]
 
-    def shapes(self, label: str) -> list[np.ndarray]:
+    def labels(self) -> list[dict[str, Any]]:
         file = self.path.parents[1] / "labels" / f"{self.name}.json"
-        shapes = json.loads(file.read_bytes())["shapes"]
-        return [np.array(shape["points"]) for shape in shapes if shape["label"] == label]
+        return list(json.loads(file.read_bytes())["shapes"])
+
+    def shapes(self, label: str) -> list[np.ndarray]:
+        return [np.array(shape["points"]) for shape in self.labels() if shape["label"] == label]
+
+    def outlines(self) -> np.ndarray:
+        """The mask of the wires' edges, two a wire."""
+        return np.array(Image.open(self.path.parents[1] / "edges" / f"{self.name}.png")) > 0
 
     def mask(self, label: str, shape: tuple[int, ...], scale: float = 1.0) -> np.ndarray:
         """The label's polygons filled, in an image `scale` times the photo's size."""
@@ -46,11 +54,10 @@ class Reference:
 
     def centre_points(self, shape: tuple[int, ...]) -> np.ndarray:
         """Points on the wires' centre lines: rows of (x, y, direction x, direction y, width)."""
-        outlines = self.path.parents[1] / "edges" / f"{self.name}.png"
         if polygons := self.shapes("wire"):
             bodies = [_fill([points], shape) for points in polygons]
-        elif outlines.exists():
-            bodies = _bodies_between(cv2.imread(str(outlines), cv2.IMREAD_GRAYSCALE) > 0)
+        elif self.family != "DJI":
+            bodies = _bodies_between(self.outlines())
         else:
             bodies = []
         points = np.concatenate([np.empty((0, 5)), *map(_centre_line, bodies)])

@@ -55,7 +55,7 @@ def _batch(
     strips: list[Strip], rng: np.random.Generator
 ) -> tuple[torch.Tensor, torch.Tensor, list[int]]:
     """Strips of exactly _BATCH_COLUMNS in all, half of them mirrored across the track."""
-    chosen, lengths = [], []
+    chosen, lengths = [], list[int]()
     while (room := _BATCH_COLUMNS - sum(lengths)) > 0:
         columns, labels = (part[:room].copy() for part in strips[rng.integers(len(strips))])
         if rng.random() < 0.5:

@@ -37,7 +37,9 @@ def _sentence(error: Exception) -> str:
     if isinstance(error, SpanwatchError):
         return str(error)
     if isinstance(error, OSError):
-        return f"Cannot use {error.filename or 'a file'} ({error.strerror}); put that right and run again."
+        return (
+            f"Cannot use {error.filename or 'a file'} ({error.strerror}); fix that and run again."
+        )
     return (
         f"spanwatch failed unexpectedly ({type(error).__name__}: {error}); set SPANWATCH_DEBUG=1 "
         "for details to report."

@@ -42,9 +42,7 @@ def detect(
     ] = None,
     margin: Annotated[
         float | None,
-        Option(
-            help="How near a crown is adjacent, as a share of the photo's longer side [default: 0.08]."
-        ),
+        Option(help="Reach of `adjacent`, as a share of the photo's longer side [default: 0.08]."),
     ] = None,
     report: Annotated[bool, Option(help="Write the HTML report and its pictures.")] = True,
     towers: Annotated[

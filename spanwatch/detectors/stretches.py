@@ -26,14 +26,23 @@ class Stretch:
     points: np.ndarray
     evidence: np.ndarray
 
+    def where(self, mask: np.ndarray) -> list[Stretch]:
+        """The parts of the stretch in which a mask over its wire's points holds."""
+        first = self.span.start
+        return [
+            Stretch(self.wire, slice(first + a, first + b), self.points[a:b], self.evidence)
+            for a, b in runs(mask[self.span])
+            if b - a > 1
+        ]
+
 
 def crown_stretches(
-    index: int, wire: Wire, points: np.ndarray, crown: np.ndarray, cut: float, side: int
+    index: int, wire: Wire, points: np.ndarray, crown: np.ndarray, side: int
 ) -> list[Stretch]:
-    """Where the log-odds of a crown at `points`, one for each point of the wire, exceed `cut`."""
+    """Where the log-odds of a crown at `points`, one for each point of the wire, are positive."""
     step = np.hypot(*(wire.points[1] - wire.points[0]))
     shortest = max(2, _SHORTEST * side / step)
-    over = crown > cut
+    over = crown > 0
     for start, stop in runs(~over):
         if start > 0 and stop < len(over) and stop - start < shortest:
             over[start:stop] = True

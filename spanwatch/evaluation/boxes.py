@@ -1,4 +1,4 @@
-"""Score boxes as COCO does: greedy matching at ten IoU thresholds, 100 guesses a photo and class."""
+"""Score boxes as COCO does: matching at ten IoU thresholds, 100 guesses a photo and class."""
 
 from __future__ import annotations
 

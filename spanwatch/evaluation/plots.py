@@ -136,18 +136,9 @@ def plot_landscape(stem: Path, searches: Mapping[str, SearchResult]) -> None:
         )
         axes.figure.colorbar(filled, ax=axes, label="Fitness", format="%.3f")
         for (name, search), marker in zip(searches.items(), "os^", strict=False):
-            axes.scatter(
-                *np.log2(list(search.tried)).T,
-                14,
-                "white",
-                marker=marker,
-                edgecolors="black",
-                linewidths=0.4,
-                label=name,
-            )
-            axes.scatter(
-                *np.log2(search.best), 70, "red", marker=marker, edgecolors="black", clip_on=False
-            )
+            (x, y), (best_x, best_y) = np.log2(list(search.tried)).T, np.log2(search.best)
+            axes.plot(x, y, marker, ms=4, mfc="white", mec="black", mew=0.4, label=name)
+            axes.plot(best_x, best_y, marker, ms=9, mfc="red", mec="black", clip_on=False)
         axes.legend(
             fontsize=8,
             ncols=3,

@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 import json
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path, PureWindowsPath
 
 import numpy as np
 
-from spanwatch.classic_cv.boxes import boxes_around
+from spanwatch.classic_cv.boxes import boxes_around, iou
 from spanwatch.errors import SpanwatchError, UnreadableError
 from spanwatch.files import read_text, walk_files
 from spanwatch.labels import yolo
+from spanwatch.labels.coco import coco_classes
 from spanwatch.labels.dataset import MAX_LABEL_BYTES, Dataset, Sample, class_name
 from spanwatch.labels.pairing import shared_folders, stem_key
+from spanwatch.progress import say
 from spanwatch.results import Finding, Result, read_results
 
 
@@ -49,6 +51,7 @@ class _Photos:
         self._by_id = {
             s.external_id: i for i, s in enumerate(dataset.samples) if s.external_id is not None
         }
+        self.has_ids = bool(self._by_id)
         self._by_stem: dict[str, list[int]] = defaultdict(list)
         for i, sample in enumerate(dataset.samples):
             self._by_stem[stem_key(sample.name)].append(i)
@@ -87,33 +90,64 @@ def _coco(path: Path, photos: _Photos) -> None:
     for item in content["annotations"] if isinstance(content, dict) else content:
         if (index := photos.index(item["image_id"])) is not None:
             x, y, width, height = item["bbox"]
-            label = _label(str(item["category_id"]), photos.dataset.class_ids, photos.dataset)
             box = np.array([x, y, x + width, y + height], float)
-            photos.results[index].findings.append(Finding(label, float(item["score"]), box))
+            finding = Finding(class_name(item["category_id"]), float(item["score"]), box)
+            photos.results[index].findings.append(finding)
+    names = coco_classes(content) if isinstance(content, dict) else {}
+    _name_classes(photos, names or (photos.dataset.class_ids if photos.has_ids else {}))
 
 
 def _texts(folder: Path, photos: _Photos) -> None:
     files = list(walk_files(folder))
-    own_names = next((yolo.read_class_names(f) for f in files if yolo.holds_class_names(f)), {})
-    # Text files count classes from 0, in the order in which the labels list them.
-    names = own_names or dict(
-        enumerate(name for _, name in sorted(photos.dataset.class_ids.items()))
-    )
-    texts = [
-        file for file in files if file.suffix.lower() == ".txt" and not yolo.holds_class_names(file)
-    ]
+    texts = [f for f in files if f.suffix.lower() == ".txt" and not yolo.holds_class_names(f)]
     if not texts:
         raise UnreadableError("it holds no results.jsonl and no .txt files")
     for file in texts:
         if (index := photos.index(str(file.with_suffix(".jpg")))) is not None:
-            photos.results[index].findings += _lines(
-                file, photos.dataset.samples[index], names, photos.dataset
+            photos.results[index].findings += _lines(file, photos.dataset.samples[index])
+    lists = map(yolo.read_class_names, filter(yolo.holds_class_names, files))
+    _name_classes(photos, next(lists, {}))
+
+
+def _name_classes(photos: _Photos, names: dict[int, str]) -> None:
+    numbered = [f for result in photos.results for f in result.findings if f.label.isdecimal()]
+    names = names or (_likely_numbering(photos) if numbered else {})
+    for finding in numbered:
+        finding.label = names.get(int(finding.label), finding.label)
+
+
+def _likely_numbering(photos: _Photos) -> dict[int, str]:
+    """Tools number classes as the labels list them or by the alphabet, from 0 or from 1.
+
+    The predictions that sit on labelled objects show which; if they do not, we do not guess.
+    """
+    dataset, seen = photos.dataset, Counter[tuple[int, str]]()
+    for sample, result in zip(dataset.samples, photos.results, strict=True):
+        found = [finding for finding in result.findings if finding.label.isdecimal()]
+        if found and sample.shapes:
+            overlap = iou(
+                np.array([f.box for f in found]), np.array([s.box for s in sample.shapes])
             )
+            seen.update(
+                (int(found[i].label), sample.shapes[j].label) for i, j in np.argwhere(overlap > 0.5)
+            )
+    listed = [name for _, name in sorted(dataset.class_ids.items())] or dataset.class_names
+    options = [
+        dict(enumerate(order, start)) for start in (0, 1) for order in (listed, sorted(listed))
+    ]
+    agreeing = [sum(seen[pair] for pair in option.items()) for option in options]
+    if max(agreeing) < 0.5 * seen.total():
+        raise UnreadableError(
+            "its class numbers fit no order of the labels' classes; name them in a classes.txt"
+        )
+    best = options[int(np.argmax(agreeing))]
+    say(
+        f"Class numbers taken as: {', '.join(f'{number} {name}' for number, name in best.items())}."
+    )
+    return best
 
 
-def _lines(
-    file: Path, sample: Sample, names: dict[int, str], dataset: Dataset
-) -> Iterator[Finding]:
+def _lines(file: Path, sample: Sample) -> Iterator[Finding]:
     """`class score x0 y0 x1 y1` in pixels, or YOLO's `class x y width height score` in shares."""
     for number, line in enumerate(read_text(file, MAX_LABEL_BYTES).splitlines(), 1):
         if not line.strip():
@@ -132,16 +166,4 @@ def _lines(
             score, box = values[0], values[1:]
         if not (0 <= score <= 1 and np.isfinite(box).all() and (box[2:] >= box[:2]).all()):
             raise UnreadableError(f"line {number} of {file.name} is not `class score x0 y0 x1 y1`")
-        yield Finding(_label(word, names, dataset), float(score), box)
-
-
-def _label(word: str, names: dict[int, str], dataset: Dataset) -> str:
-    if not word.isdecimal():
-        return class_name(word)
-    if names:
-        return names.get(int(word), word)
-    if len(dataset.class_names) == 1:
-        return dataset.class_names[0]
-    raise UnreadableError(
-        "it numbers its classes and the labels do not; put a classes.txt beside it, or use COCO or YOLO labels"
-    )
+        yield Finding(class_name(word), float(score), box)

@@ -14,7 +14,7 @@ from spanwatch.errors import SpanwatchError, UnreadableError
 from spanwatch.evaluation import curves
 from spanwatch.evaluation.boxes import score_boxes
 from spanwatch.evaluation.scored import Scored
-from spanwatch.labels.dataset import Dataset, Sample
+from spanwatch.labels.dataset import Dataset, Sample, no_pictures
 from spanwatch.labels.vocabulary import task_of, tree_classes
 from spanwatch.progress import in_threads
 from spanwatch.results import TREE_KINDS, Result
@@ -84,9 +84,7 @@ def evaluate_detector(detector: Detector, dataset: Dataset) -> Evaluation:
     outcomes = in_threads("Detecting", predict, dataset.samples)
     problems = [outcome for outcome in outcomes if isinstance(outcome, str)]
     if len(problems) == len(outcomes):
-        raise SpanwatchError(
-            f"None of the labelled photos can be read ({problems[0]}); put them beside the labels or in an images folder."
-        )
+        raise no_pictures(problems)
     dataset = dataset.subset(
         i for i, outcome in enumerate(outcomes) if not isinstance(outcome, str)
     )

@@ -23,7 +23,7 @@ def read_coco(content: dict[str, Any]) -> list[Sample]:
             int(image.get("height") or 0),
             external_id=image["id"],
         )
-        for image in content["images"]
+        for image in sorted(content["images"], key=lambda image: image["id"])  # as COCO breaks ties
     }
     for item in content["annotations"]:
         if item["image_id"] not in samples or item["category_id"] not in names:

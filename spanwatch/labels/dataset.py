@@ -16,7 +16,7 @@ import cv2
 import numpy as np
 
 from spanwatch.classic_cv.boxes import bounding_box, corners
-from spanwatch.errors import UnreadableError
+from spanwatch.errors import SpanwatchError, UnreadableError
 from spanwatch.files import read_text
 from spanwatch.photos import Photo, PhotoFile, read_photo
 
@@ -63,7 +63,7 @@ def class_name(label: object) -> str:
 
 
 def filled(shapes: Iterable[Shape], size: tuple[int, ...], scale: float | np.ndarray) -> np.ndarray:
-    """The mask, of (height, width) `size`, of shapes whose coordinates are multiplied by `scale`."""
+    """The shapes, times `scale`, as a mask of (height, width) `size`."""
     mask = np.zeros(size[:2], np.uint8)
     for shape in shapes:
         if shape.has_area:
@@ -139,3 +139,10 @@ class Dataset:
         return f"{text} Photos without labels: {bare}" + (
             ", taken to show nothing." if bare else "."
         )
+
+
+def no_pictures(problems: list[str]) -> SpanwatchError:
+    return SpanwatchError(
+        f"None of the labelled photos can be read ({problems[0]}); put them beside the labels "
+        "or in an images folder."
+    )

@@ -14,7 +14,7 @@ from scipy.cluster.hierarchy import DisjointSet
 from spanwatch.classic_cv import overlap
 from spanwatch.errors import SpanwatchError, UnreadableError
 from spanwatch.files import StrPath
-from spanwatch.labels.dataset import Dataset, Sample
+from spanwatch.labels.dataset import Dataset, Sample, no_pictures
 from spanwatch.labels.pairing import stem_key
 from spanwatch.labels.whole_photo import PHOTO_HEADINGS
 from spanwatch.photos import fit_within, read_photo
@@ -51,9 +51,7 @@ def with_sites(dataset: Dataset, table: StrPath | None = None) -> Dataset:
     problems = [f"{sample.path or sample.name}: {o}" for sample, o in pairs if isinstance(o, str)]
     samples = [sample for sample, outcome in pairs if isinstance(outcome, _Looks)]
     if not samples:
-        raise SpanwatchError(
-            f"None of the labelled photos can be read ({problems[0]}); put them beside the labels or in an images folder."
-        )
+        raise no_pictures(problems)
     groups = DisjointSet(range(len(samples)))
     first: dict[object, int] = {}
     for i, sample in enumerate(samples):

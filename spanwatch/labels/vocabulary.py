@@ -15,7 +15,7 @@ _WIRE = re.compile(
     r"(?<![a-z])(wires?|cables?|conductors?|(power)?lines?)(?![a-z])|[导導电電][线線]"
 )
 _NOTHING = re.compile(
-    r"(clear|none|normal|negative|background|ok|healthy|unobstructed|0)$|no[nt]?(\b|_)|[无無]|正常"
+    r"(clear|none|normal|negative|background|ok|healthy|unobstructed)$|no[nt]?(\b|_)|[无無]|正常"
 )
 _UNSURE = ("unsure", "ignore", "__ignore__")
 

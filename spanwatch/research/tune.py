@@ -116,12 +116,11 @@ def _run_searches(
     seconds = {"genetic": round(time.perf_counter() - started, 2)}
     budget, bounds = max(4, len(searches["genetic"].tried)), np.array(search_bounds(validation))
     steps = math.isqrt(budget), budget // math.isqrt(budget)
-    random = np.exp(np.random.default_rng(validation.seed).uniform(*np.log(bounds.T), (budget, 2)))
+    low, high = bounds.T
+    random = low * (high / low) ** np.random.default_rng(validation.seed).random((budget, 2))
     plans = {
         "grid": list(
-            itertools.product(
-                *(np.geomspace(*b, n).tolist() for b, n in zip(bounds, steps, strict=True))
-            )
+            itertools.product(*(np.geomspace(low[k], high[k], steps[k]).tolist() for k in (0, 1)))
         ),
         "random": [tuple(point) for point in random.tolist()],
     }

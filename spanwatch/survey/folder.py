@@ -64,7 +64,7 @@ class FlightFolder:
             lock.acquire(blocking=False)
         except filelock.Timeout:
             raise SpanwatchError(
-                f"Another spanwatch detect or review is using {self.path}; let it finish, or stop it."
+                f"Another spanwatch detect or review is using {self.path}; end it first."
             ) from None
         try:
             for folder in (self.path, self.pictures):

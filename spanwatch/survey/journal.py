@@ -17,9 +17,10 @@ _DAMAGED = ("SQLITE_CORRUPT", "SQLITE_NOTADB")
 class Journal:
     def __init__(self, database: sqlite3.Connection) -> None:
         self._database = database
-        # With an exclusive lock the write-ahead log needs no shared memory, so cards and shares work.
+        # Locked exclusively, the log needs no shared memory, which network drives lack.
         database.executescript(
-            """PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;
+            """PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = WAL;
+            PRAGMA synchronous = NORMAL;
             CREATE TABLE IF NOT EXISTS seen (job TEXT, row TEXT, keypoints BLOB);
             CREATE INDEX IF NOT EXISTS by_job ON seen (job);"""
         )
@@ -50,5 +51,6 @@ def open_journal(path: Path) -> Iterator[Journal]:
     except sqlite3.DatabaseError as error:
         fix = f"delete {path}" if error.sqlite_errorname in _DAMAGED else "free some disk space"
         raise SpanwatchError(
-            f"Cannot save progress in {path.parent.parent} ({error}); {fix} and run the same command again."
+            f"Cannot save progress in {path.parent.parent} ({error}); "
+            f"{fix} and run the same command again."
         ) from None

@@ -74,7 +74,7 @@ def _content(source: bytes | Path) -> bytes:
 
 
 def _pictures(result: Result, roots: list[str], folder: FlightFolder) -> Iterator[Path]:
-    """The original if it is still there; for a frame, or once the card is out, the report's copy."""
+    """The original or else, for a frame or once the card is out, the report's copy."""
     for root in roots if result.frame is None else ():
         with suppress(UnreadableError):
             if file_digest(Path(root, result.file)) == result.digest:

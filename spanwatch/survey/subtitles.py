@@ -17,7 +17,7 @@ _NUMBER = r"([-+]?\d{1,6}(?:\.\d+)?)"
 _START = re.compile(r"(\d{1,3}):(\d\d):(\d\d)[,.](\d{1,3})\s*-->")
 _GPS = re.compile(rf"(?:GPS|RTK)\s*\(\s*{_NUMBER}\s*,\s*{_NUMBER}\s*(?:,\s*{_NUMBER}\s*(M)?\s*)?\)")
 _GIMBAL = re.compile(rf"G\.PRY\s*\(\s*{_NUMBER}[^,]*,\s*{_NUMBER}[^,]*,\s*{_NUMBER}")
-_FIELD = re.compile(rf"(?<![\w.])([A-Za-z_]+)\s*[: ]\s*{_NUMBER}(?=[\s\],mM<]|$)")
+_FIELD = re.compile(rf"(?<![\w.])([A-Za-z_]+)\s*[: ]\s*{_NUMBER}(?=[\s\],mM<])")  # not cut short
 
 
 @dataclass(frozen=True)

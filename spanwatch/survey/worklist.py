@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from spanwatch.camera import Camera
+from spanwatch.labels.vocabulary import is_nothing
 from spanwatch.results import Result
 from spanwatch.survey.decisions import Decisions
 from spanwatch.survey.spans import Line, Place
@@ -68,11 +69,11 @@ def outcome(result: Result) -> str:
         return "poor"
     if result.status != "ok":
         return result.status
-    return "findings" if result.findings else "nothing_found"
+    return "findings" if any(not is_nothing(f.label) for f in result.findings) else "nothing_found"
 
 
 def build_worklist(results: Iterable[Result], decisions: Decisions, line: Line) -> WorkList:
-    work, placed = WorkList(line), set()
+    work, placed = WorkList(line), set[int]()
     for index, result in enumerate(results):
         place = line.place(result.camera.latitude, result.camera.longitude)
         work.totals[kind := outcome(result)] += 1
@@ -98,6 +99,7 @@ def build_worklist(results: Iterable[Result], decisions: Decisions, line: Line) 
                 finding.priority(max(result.width, result.height)),
             )
             for item in decisions.review(result)
+            if not is_nothing(item.finding.label)  # a classifier's "clear" is no work
         ]
     work.sightings.sort(key=Sighting.rank)
     work.entries = _entries(work.sightings)

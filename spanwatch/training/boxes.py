@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import TypeVar
 
 import numpy as np
 
 from spanwatch.classic_cv import boxes as geometry
-from spanwatch.classic_cv.proposals import window_sizes
+from spanwatch.classic_cv.proposals import sliding_windows, window_sizes
 from spanwatch.classic_cv.towers import colour_counts
 from spanwatch.classifiers.expansion import KernelExpansion
 from spanwatch.classifiers.ridge import fit_kernel_ridge
@@ -27,12 +28,13 @@ from spanwatch.training.examples import Examples, fit_svm, with_found_values
 Outcome = TypeVar("Outcome")
 _HIT, _MISS = 0.55, 0.4  # IoU; boxes in between teach nothing
 _FOLDS = 3
+_KEPT_IMAGES = 1000  # about 1 MB each
 _MAX_ROWS = 60_000  # that a helper stage learns from, so memory does not grow with the data
 
 
 @dataclass(eq=False)
 class _Variation:
-    """One photo or augmented copy. Its pixels are remade for each stage, not kept."""
+    """One photo or augmented copy. A copy is remade for each stage, not kept."""
 
     sample: Sample
     seed: tuple[int, ...] | None
@@ -98,6 +100,7 @@ class _Trainer:
             for copy in range(recipe.augment.copies + 1)
         ]
         self.arrays: dict[str, np.ndarray] = {}
+        self._image_of = lru_cache(_KEPT_IMAGES)(lambda s: prepared(s.photo().pixels, recipe))
 
     def first_examples(self) -> Examples:
         textures, proposer = self._fit_texture()
@@ -111,7 +114,11 @@ class _Trainer:
                 view.shortlist(self._proposals(view, item, proposer), ranker), regressor
             )
             boxes = boxes[geometry.non_maximum_suppression(boxes, rng.random(len(boxes)), 0.8)]
-            item.boxes = boxes = np.concatenate([boxes, _jittered(truth.boxes, 1, 0.08, rng)])
+            # A few stray boxes teach plain background, which a good shortlist never holds.
+            stray = rng.permutation(sliding_windows(view.image.shape, proposer["sizes"], 1))[:3]
+            item.boxes = boxes = np.concatenate(
+                [boxes, stray, _jittered(truth.boxes, 1, 0.08, rng)]
+            )
             labels, quota = truth.classes_of(boxes), self._quota(2 * self.recipe.svm.max_samples)
             item.taught = rows = np.concatenate(
                 [
@@ -265,7 +272,7 @@ class _Trainer:
     ) -> list[Outcome]:
         def one(index: int) -> Outcome:
             item = self.variations[index]
-            image = prepared(item.sample.photo().pixels, self.recipe)
+            image = self._image_of(item.sample)
             shapes = [
                 s.rescaled(image.shape[1] / item.sample.width)
                 for s in item.sample.shapes

@@ -12,7 +12,8 @@ from spanwatch.classic_cv.corridor import corridor_mask
 from spanwatch.classic_cv.geometry import Wire
 from spanwatch.classifiers.adaptation import adapted
 from spanwatch.classifiers.expansion import KernelExpansion
-from spanwatch.detectors.trees import Ground, find_wires
+from spanwatch.detectors.ground import Ground
+from spanwatch.detectors.trees import find_wires
 from spanwatch.detectors.wire_model import wire_verifier
 from spanwatch.errors import SpanwatchError
 from spanwatch.features.canvas import integral, pool
@@ -101,7 +102,7 @@ def _photo_examples(
     boxed = [s for s in crowns if s.kind == "box"]
     layers = [filled(shapes, size, scale) for shapes in (crowns, doubtful, boxed)]
     masks, along = np.dstack(layers).astype(np.float32), ground.regions() * ground.zoom
-    sure, elsewhere = [], []
+    sure, elsewhere = list[Examples](), list[Examples]()
     for copy in range(recipe.augment.copies + 1):
         matrix = random_motion(size, recipe.augment, rng) if copy else np.eye(2, 3)
         image = warp(ground.image, matrix, cv2.BORDER_REFLECT)
