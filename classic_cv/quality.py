@@ -7,7 +7,8 @@ import numpy as np
 
 _DARK = 40  # grey level that 98% of a dark photo stays under
 _BURNT_SHARE = 0.5
-_MIN_SHARPNESS = 0.42
+_MIN_SHARPNESS = 0.295
+_FAR = 10
 
 
 def quality_flags(image: np.ndarray) -> list[str]:
@@ -22,21 +23,22 @@ def quality_flags(image: np.ndarray) -> list[str]:
 
 
 def sharpness(grey: np.ndarray) -> float:
-    """How much of the change over 6 px happens within 1 px, in the direction where it is least.
+    """How much of the change over 10 px happens within 2 px, in the direction where it is least.
 
     Fourth powers let the strongest edges decide, so a sharp wire in an empty sky is sharp.
+    Directions in which little changes at all, such as along that wire, have no say.
     """
-    ratios = []
-    for dy, dx in ((0, 1), (1, 0), (1, 1), (1, -1)):
-        fine, coarse = (_change(grey, step * dy, step * dx) for step in (1, 6))
-        ratios.append(fine / max(coarse, 1.0))
-    return min(ratios)
+    if min(grey.shape) <= 2 * _FAR:
+        return 1.0
+    smooth = cv2.GaussianBlur(grey, (3, 3), 0)  # or sensor noise would pass for detail
+    ways = np.array([(0, 1), (1, 0), (1, 1), (1, -1)])
+    near, far = (np.array([_change(smooth, *(step * way)) for way in ways]) for step in (2, _FAR))
+    return float((near / np.maximum(far, 1))[far >= 0.6 * far.max()].min())
 
 
 def _change(grey: np.ndarray, dy: int, dx: int) -> float:
-    if min(grey.shape) <= 12:
-        return 0.0
     height, width = grey.shape
-    moved = grey[6 + dy : height - 6 + dy, 6 + dx : width - 6 + dx]
-    counts = cv2.calcHist([cv2.absdiff(grey[6:-6:3, 6:-6], moved[::3])], [0], None, [256], [0, 256])
-    return float((counts.ravel() @ np.arange(256.0) ** 4 / counts.sum()) ** 0.25)
+    moved = grey[_FAR + dy : height - _FAR + dy : 3, _FAR + dx : width - _FAR + dx]
+    changes = cv2.absdiff(grey[_FAR:-_FAR:3, _FAR:-_FAR], moved)
+    counts = cv2.calcHist([changes], [0], None, [256], [0, 256]).ravel()
+    return float((counts @ np.arange(256.0) ** 4 / counts.sum()) ** 0.25)

@@ -75,10 +75,13 @@ def writable_folder(folder: StrPath) -> Path:
     return path
 
 
-def picture_folder(folder: Path) -> Path:
-    """A folder for pictures that we make, marked so that no later run takes them for photos."""
-    (writable_folder(folder) / OUTPUT_MARK).touch()
-    return folder
+def picture_folder(folder: StrPath) -> Path:
+    """A folder for pictures that we make. Unless it holds the user's own files, it is marked so
+    that no later run takes them for photos."""
+    path = writable_folder(folder)
+    if not any(path.iterdir()):
+        (path / OUTPUT_MARK).touch()
+    return path
 
 
 @contextmanager

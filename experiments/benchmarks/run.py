@@ -176,7 +176,7 @@ def main() -> None:
     parser.add_argument("shared", type=Path, help="the folder that holds data/")
     parser.add_argument("--peers", type=Path, required=True, help="Python with peers.txt installed")
     parser.add_argument("--only", nargs="*", choices=[job.__name__ for job in BENCHMARKS])
-    args, file = parser.parse_args(), HERE / "figures.json"
+    args, file = parser.parse_args(), Path("build/benchmarks.json")
     figures = json.loads(file.read_bytes()) if args.only and file.exists() else {}
     with tempfile.TemporaryDirectory() as scratch:
         bench = Bench(args.shared / "data", args.peers, Path(scratch))

@@ -28,7 +28,6 @@ from spanwatch.progress import say
 from spanwatch.recipes import load_recipe
 from spanwatch.training.trees import tree_examples, tree_model
 
-HERE = Path(__file__).parent
 RECIPE = load_recipe("handcrafted").for_task("trees")
 SCENES, STEPS = 40, 7000
 # Model k leaves fold k out. There is no fold FOLDS, so the last model sees everything.
@@ -64,7 +63,7 @@ def main() -> None:
     step("final", lambda: _with_finding_scorers(references, models))
     shutil.copyfile(args.work / f"final-{FOLDS}.safetensors", SHIPPED / "default.safetensors")
     measured = figures.out_of_fold(args.shared, args.work)
-    write_file(HERE / "figures.json", json.dumps(measured, indent=1) + "\n")
+    write_file(args.work / "figures.json", json.dumps(measured, indent=1) + "\n")
     say(json.dumps(measured))
 
 

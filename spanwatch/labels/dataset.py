@@ -5,6 +5,7 @@ from __future__ import annotations
 import base64
 import io
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
@@ -59,7 +60,7 @@ def make_shape(label: object, kind: Kind, coordinates: Any, crowd: bool = False)
 
 def class_name(label: object) -> str:
     """`Cable`, `cable` and `cable ` are one class."""
-    return re.sub(r"\s+", " ", str(label)).strip().lower()
+    return re.sub(r"\s+", " ", unicodedata.normalize("NFKC", str(label))).strip().lower()
 
 
 def filled(shapes: Iterable[Shape], size: tuple[int, ...], scale: float | np.ndarray) -> np.ndarray:

@@ -12,7 +12,7 @@ from PIL import Image
 
 from spanwatch.classic_cv.boxes import bounding_box
 from spanwatch.errors import UnreadableError
-from spanwatch.labels.dataset import Kind, Sample, Shape, make_shape
+from spanwatch.labels.dataset import Kind, Sample, Shape, class_name, make_shape
 
 _KINDS: dict[str, Kind] = {
     "rectangle": "box",
@@ -60,7 +60,7 @@ def labelme_json(image_name: str, width: int, height: int, shapes: list[Shape]) 
 
 
 def _shape(item: dict[str, Any]) -> Shape:
-    kind, points = item.get("shape_type") or "polygon", np.array(item["points"], float)
+    kind, points = class_name(item.get("shape_type") or "polygon"), np.array(item["points"], float)
     if kind == "circle":
         turn = np.linspace(0, 2 * np.pi, 32, endpoint=False)
         rim = np.hypot(*(points[1] - points[0])) * np.column_stack([np.cos(turn), np.sin(turn)])

@@ -3,7 +3,7 @@
 const PAGE = 40;
 const SPAN_HEADER = ["Span", "Metres", "Photos", "Usable photos", "Coverage"];
 const TABS = {
-  work: ["Work list", "One entry a tree: covering first, then crossing by length of wire, then adjacent."],
+  work: ["Work list", "One entry for each tree and kind: covering first, then crossing by length of wire, then adjacent."],
   oblique: ["Oblique views", "The camera was not looking down, so a tree may only stand before or behind the wire."],
   poor: ["Too poor to judge", "Blurred, dark or overexposed. Fly these again."],
   no_wires: ["No wires", "No wire was found, so nothing was judged."],

@@ -17,7 +17,7 @@ from spanwatch.detectors.base import Detector
 from spanwatch.errors import SpanwatchError
 from spanwatch.evaluation.curves import bootstrap_interval, mean_precision
 from spanwatch.evaluation.scoring import evaluate_detector
-from spanwatch.files import StrPath, file_digest, picture_folder, writable_folder, write_file
+from spanwatch.files import StrPath, file_digest, picture_folder, write_file
 from spanwatch.labels.dataset import Dataset
 from spanwatch.labels.splits import split_dataset, with_sites
 from spanwatch.progress import say
@@ -48,7 +48,7 @@ def compare(
     folders = [re.sub(r"[^\w-]", "_", recipe.name).lower() for recipe in loaded]
     if not loaded or len(set(folders)) < len(folders):
         raise SpanwatchError("Give one or more recipes, each with a name of its own.")
-    folder = writable_folder(out)
+    folder = picture_folder(out)
     dataset = with_sites(load(data), sites)
     loaded = [settled(recipe, dataset) for recipe in loaded]
     if len({recipe.task for recipe in loaded}) > 1:

@@ -10,7 +10,7 @@ from spanwatch.detectors import load_model
 from spanwatch.detectors.base import Detector
 from spanwatch.evaluation.predictions import read_predictions
 from spanwatch.evaluation.scoring import Evaluation, evaluate_detector, evaluate_results
-from spanwatch.files import StrPath, writable_folder, write_file
+from spanwatch.files import StrPath, picture_folder, write_file
 from spanwatch.model_file import shipped_models
 from spanwatch.progress import say
 from spanwatch.research.data import Data, check_not_inputs, load
@@ -22,7 +22,7 @@ def evaluate(subject: Detector | StrPath, data: Data, out: StrPath | None = None
         subject = load_model(subject)
     if out is not None:
         check_not_inputs([Path(out, "metrics.json")], [subject, data])
-        writable_folder(out)
+        picture_folder(out)
     dataset = load(data)
     if isinstance(subject, Detector):
         evaluation = evaluate_detector(subject, dataset)

@@ -20,7 +20,7 @@ from spanwatch.classifiers.svm import GeneticSVC, search_bounds
 from spanwatch.cluster import connected, hold, run_on_cluster
 from spanwatch.errors import SpanwatchError
 from spanwatch.evaluation import plots
-from spanwatch.files import StrPath, writable_folder, write_file
+from spanwatch.files import StrPath, picture_folder, write_file
 from spanwatch.labels.splits import with_sites
 from spanwatch.progress import progress_bar, say, tracked
 from spanwatch.recipes import Recipe, load_recipe
@@ -45,7 +45,7 @@ def tune(
         [Path(out, name) for name in ("tuned.toml", "tuning.json", "tried.csv")],
         [recipe, data, sites],
     )
-    recipe, folder = load_recipe(recipe), writable_folder(out)
+    recipe, folder = load_recipe(recipe), picture_folder(out)
     with connected(scheduler) if scheduler else nullcontext() as client:
         dataset = with_sites(load(data), sites)
         recipe = settled(recipe, dataset)

@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
 from defusedxml import ElementTree
 
 from spanwatch.camera import valid_fix
@@ -101,13 +102,14 @@ def _kml(path: Path) -> Iterator[_Row]:
 
 def _geojson(path: Path) -> Iterator[_Row]:
     for number, feature in enumerate(json.loads(read_text(path, MAX_TABLE_BYTES))["features"], 1):
-        if (feature["geometry"] or {}).get("type") == "Point":
-            fields = {
-                k.casefold().replace("_", ""): v for k, v in (feature["properties"] or {}).items()
-            }
-            name = next(
-                (fields[k] for k in _COLUMNS["name"] if fields.get(k) is not None),
-                feature.get("id"),
-            )
-            longitude, latitude = feature["geometry"]["coordinates"][:2]
-            yield f"feature {number}", name, latitude, longitude
+        geometry = feature["geometry"] or {}
+        if str(geometry.get("type")).endswith(("LineString", "Polygon")):  # the line itself
+            continue
+        point = np.ravel(geometry.get("coordinates", ())).tolist()
+        if len(point) not in (2, 3):
+            raise UnreadableError(f"feature {number} is not one point")
+        fields = {
+            k.casefold().replace("_", ""): v for k, v in (feature["properties"] or {}).items()
+        }
+        names = (fields[key] for key in _COLUMNS["name"] if fields.get(key) is not None)
+        yield f"feature {number}", next(names, feature.get("id")), point[1], point[0]
