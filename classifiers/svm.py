@@ -28,8 +28,6 @@ from spanwatch.classifiers.genetic import Point, SearchResult, genetic_search
 
 EXACT_SAMPLES = 12_000  # the kernel matrix of this many takes 1.2 GB
 _LANDMARKS = 1500
-C_RANGE = (2.0**-3, 2.0**9)
-GAMMA_RANGE = (2.0**-6, 2.0**4)  # times one over the mean squared distance between samples
 
 
 class GeneticSVC(ClassifierMixin, BaseEstimator):
@@ -47,6 +45,7 @@ class GeneticSVC(ClassifierMixin, BaseEstimator):
     fitness_threshold : the search stops once it is reached.
     search_samples : the search runs on at most this many samples, the final fit on all.
     class_weight : None, "balanced", or a weight for each class; the scores follow it.
+    c_range, gamma_range : gamma's is in units of one over the mean squared distance of samples.
     n_jobs : threads for the search; the result does not depend on it.
 
     Attributes
@@ -65,6 +64,8 @@ class GeneticSVC(ClassifierMixin, BaseEstimator):
         fitness_threshold: float = 1.0,
         search_samples: int = 3000,
         class_weight: str | dict[Any, float] | None = None,
+        c_range: tuple[float, float] = (2.0**-3, 2.0**9),
+        gamma_range: tuple[float, float] = (2.0**-6, 2.0**4),
         n_jobs: int | None = None,
         random_state: Any = None,
     ) -> None:
@@ -75,6 +76,8 @@ class GeneticSVC(ClassifierMixin, BaseEstimator):
         self.fitness_threshold = fitness_threshold
         self.search_samples = search_samples
         self.class_weight = class_weight
+        self.c_range = c_range
+        self.gamma_range = gamma_range
         self.n_jobs = n_jobs
         self.random_state = random_state
 
@@ -140,8 +143,13 @@ class GeneticSVC(ClassifierMixin, BaseEstimator):
             on_generation()
             return fitness
 
-        size, bounds = (self.population_size, self.generations), search_bounds(validation)
+        size, bounds = (self.population_size, self.generations), self.bounds(validation)
         return genetic_search(generation, bounds, *size, validation.seed, self.fitness_threshold)
+
+    def bounds(self, validation: CrossValidation) -> list[tuple[float, float]]:
+        """The ranges of C and of gamma for this data."""
+        low, high = (validation.typical_gamma * factor for factor in self.gamma_range)
+        return [self.c_range, (low, high)]
 
     def evaluate(self, validation: CrossValidation, points: list[Point]) -> list[float]:
         """The fitness of each (C, gamma)."""
@@ -167,11 +175,6 @@ class GeneticSVC(ClassifierMixin, BaseEstimator):
             raise ValueError(f"scoring must be one of {SCORINGS}, not {self.scoring!r}.")
         if self.population_size < 2 or self.generations < 0 or self.cv < 2:
             raise ValueError("population_size and cv must be at least 2, generations at least 0.")
-
-
-def search_bounds(validation: CrossValidation) -> list[tuple[float, float]]:
-    low, high = (validation.typical_gamma * factor for factor in GAMMA_RANGE)
-    return [C_RANGE, (low, high)]
 
 
 def _stratified_sample(labels: np.ndarray, size: int, seed: int) -> np.ndarray:

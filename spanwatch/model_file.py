@@ -102,7 +102,7 @@ def parse_model(content: bytes, name: StrPath) -> Model:
     except (safetensors.SafetensorError, ValueError, KeyError, TypeError):
         raise damaged(name) from None
     is_finite = all(np.isfinite(array).all() for array in arrays.values())
-    if not is_finite or header.get("checksum", _checksum(arrays)) != _checksum(arrays):
+    if not is_finite or header.get("checksum") != _checksum(arrays):
         raise damaged(name)
     vars(model)["content"] = content  # so that the hash is this very file's
     return model

@@ -11,7 +11,7 @@ HALF_TURN = DIRECTIONS // 2
 NO_EDGE = 255
 TILE = 96  # px; even a sagging wire is straight over this length
 _VOTE_SPREAD = 5  # direction codes on either side of a pixel's own
-_MIN_VOTES = 26
+_MIN_VOTES = 23
 
 
 def edge_directions(image: np.ndarray) -> np.ndarray:

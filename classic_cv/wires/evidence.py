@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import numpy as np
 
-from spanwatch.classic_cv.wires.strips import OFFSETS, SIGNED_CHANNEL
 from spanwatch.classic_cv.wires.tracing import Trace
 from spanwatch.classic_cv.wires.tracks import COLUMN
 
@@ -34,23 +33,6 @@ def describe_pieces(pieces: list[Trace], shape: tuple[int, ...]) -> np.ndarray:
             (parallel * alike * strength).max(1),
             strength.max() - strength,
             widths,
-            np.array([_appearance(piece) for piece in pieces]),
+            [piece.hidden.mean() for piece in pieces],
         ]
     )
-
-
-def _appearance(piece: Trace) -> np.ndarray:
-    """A wire is smooth and true, with the same ground on both sides; a kerb or a twig is not."""
-    share, half = piece.visible / piece.visible.sum(), piece.width / 2
-    profile = np.tensordot(share.astype(np.float32), piece.strip, 1)
-    beyond = min(half + 3, OFFSETS[-2])
-    zones = np.array([np.abs(OFFSETS) <= half - 0.5, -beyond > OFFSETS, beyond < OFFSETS])
-    inside, left, right = zones @ profile.T / zones.sum(1)[:, None]
-    edges = np.abs(profile[SIGNED_CHANNEL])
-    rim = ~(zones[1] | zones[2])
-    rims = sorted(edges[rim & side].max() for side in (OFFSETS < 0, OFFSETS > 0))
-    wobble = share @ np.abs(piece.offsets - share @ piece.offsets)
-    swelling = share @ np.abs(piece.widths / (2 * half) - 1)
-    sides = np.delete([inside - (left + right) / 2, np.abs(left - right)], SIGNED_CHANNEL, 1)
-    steadiness = np.log([wobble + 0.05, swelling + 0.01, piece.hidden.mean() + 0.01])
-    return np.concatenate([sides.ravel(), inside[2:], rims, [edges[~rim].max()], steadiness])

@@ -14,7 +14,7 @@ _MAX_MISSES = 7  # steps without an edge before the trail is given up
 _MAX_GATE = 6  # px searched on either side of the predicted place
 _ALIGNED = 9  # direction codes by which an edge pixel may differ from the trail
 _BEND = 3e-5  # variance that the slope gains in a step
-_MIN_SUPPORT = 30.0
+_MIN_SUPPORT = 20.0
 
 
 def follow_edges(directions: np.ndarray, seeds: np.ndarray, limit: int) -> list[np.ndarray]:

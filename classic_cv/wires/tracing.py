@@ -26,7 +26,6 @@ class Trace:
     """A track with the verifier's verdict on each of its columns."""
 
     points: np.ndarray
-    strip: np.ndarray
     visible: np.ndarray
     hidden: np.ndarray
     offsets: np.ndarray
@@ -63,12 +62,9 @@ def trace_centre_lines(image: np.ndarray, verify: ColumnVerifier) -> list[Trace]
 def _look(image: np.ndarray, tracks: list[np.ndarray], verify: ColumnVerifier) -> list[Trace]:
     if not tracks:
         return []
-    strips = [describe_strip(image, track) for track in tracks]
-    verdicts = verify(strips).astype(np.float64)
+    verdicts = verify([describe_strip(image, track) for track in tracks]).astype(np.float64)
     parts = np.split(verdicts, np.cumsum([len(track) for track in tracks[:-1]], dtype=int))
-    traces = [
-        Trace(t, strip, *part.T) for t, strip, part in zip(tracks, strips, parts, strict=True)
-    ]
+    traces = [Trace(track, *part.T) for track, part in zip(tracks, parts, strict=True)]
     return [trace for trace in traces if (trace.visible > _FAINT).sum() >= MIN_COLUMNS]
 
 

@@ -23,7 +23,7 @@ from PIL import Image
 from sklearn.datasets import make_classification
 
 import spanwatch
-from spanwatch.classifiers.svm import GeneticSVC, search_bounds
+from spanwatch.classifiers.svm import GeneticSVC
 from spanwatch.files import write_file
 
 HERE = Path(__file__).parent
@@ -125,7 +125,7 @@ def genetic_search(bench: Bench) -> Figures:
     started = time.perf_counter()
     svm.fit(X[:1500], y[:1500])
     ours = {"seconds": time.perf_counter() - started, "accuracy": svm.score(X[1500:], y[1500:])}
-    bounds = search_bounds(svm.validation(X[:1500], y[:1500]))
+    bounds = svm.bounds(svm.validation(X[:1500], y[:1500]))
     np.savez(
         file := bench.scratch / "svm.npz",
         X=X[:1500],

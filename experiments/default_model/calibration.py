@@ -59,40 +59,39 @@ class Cases:
 def wire_cases(reference: Reference, model: Model, seed: int) -> list[Case]:
     """Traced pieces, and whether each lies on a labelled wire."""
     verify, cases = wire_verifier(model.part("wires")).columns, []
-    for scene in _scenes(reference, seed):
+    for scene, weight in _scenes(reference, seed):
         index = KDTree(scene.centres[:, :2])
         if pieces := wire_pieces(trace_centre_lines(scene.image, verify)):
             for piece, row in zip(pieces, describe_pieces(pieces, scene.image.shape), strict=True):
                 labels = label_track(scene, index, piece.points)[:, 0]
                 if (labels == IGNORED).mean() < 0.5:
                     right = (labels > NONE).sum() > (labels == NONE).sum()
-                    cases.append((row, right, len(labels) ** 0.5))
+                    cases.append((row, right, weight * len(labels) ** 0.5))
     return cases
 
 
 def finding_cases(reference: Reference, model: Model, seed: int) -> dict[str, list[Case]]:
     """Stretches of "crossing" and of "covering", judged by the labels."""
     detector, cases = TreeDetector(model), defaultdict[str, list[Case]](list)
-    for number, scene in enumerate(_scenes(reference, seed)):
+    for scene, weight in _scenes(reference, seed):
         if not (wires := traced_wires(scene.image, detector.verifier)):
             continue
         index, truth = KDTree(scene.centres[:, :2]), _crown_truth(scene)
+        wooded = cv2.blur(scene.trees.astype(np.float32), (max(truth.shape) // 5,) * 2)
         for wire, crown in zip(wires, detector.crowns(scene.image, wires)[1], strict=True):
             labels = label_track(scene, index, wire.points)[:, 0]
             for stretch in hidden_stretches(0, wire, crown):
                 if (labels[stretch.span] != IGNORED).mean() > 0.3:
-                    # Unedited photos are what users have, so their mistakes count for more.
                     right = (labels[stretch.span] == HIDDEN).mean() > 0.3
-                    cases["covering"].append(
-                        (stretch.evidence, right, 1 if number else _VARIATIONS)
-                    )
-            if number:
-                continue
+                    x, y = np.rint(stretch.points.mean(0)).astype(int)
+                    # A lone patch of leaves on bare ground is an artefact of pasting.
+                    if not right or wooded[y, x] > 0.5:
+                        cases["covering"].append((stretch.evidence, right, weight))
             x, y = np.rint(wire.points).astype(int).T
             over = np.where(labels == NONE, 0, truth[y, x])
             for stretch in crown_stretches(0, wire, wire.points, crown, max(truth.shape)):
                 if len(judged := over[stretch.span][over[stretch.span] >= 0]):
-                    cases["crossing"].append((stretch.evidence, judged.mean() > 0.3, 1))
+                    cases["crossing"].append((stretch.evidence, judged.mean() > 0.3, weight))
     return cases
 
 
@@ -117,11 +116,12 @@ def fit_findings(cases: dict[str, list[Case]]) -> tuple[dict[str, np.ndarray], f
     return arrays, round(float(thresholds[np.argmax(merit)]), 2)
 
 
-def _scenes(reference: Reference, seed: int) -> list[Scene]:
-    """The photo as it is, then relit with pasted foliage; some also get drawn wires and roads."""
+def _scenes(reference: Reference, seed: int) -> list[tuple[Scene, float]]:
+    """The photo as it is, which counts most; then relit, with pasted foliage or drawn wires."""
     cv2.setNumThreads(1)
     rng, scene = np.random.default_rng([seed, 1]), load_scene(reference)
-    return [scene, *(edited(scene, rng, drawn=i % 2 == 1) for i in range(_VARIATIONS))]
+    varied = [(edited(scene, rng, drawn=i % 2 == 1), 1.0) for i in range(_VARIATIONS)]
+    return [(scene, 3.0), *varied]
 
 
 def _crown_truth(scene: Scene) -> np.ndarray:

@@ -70,7 +70,7 @@ def hidden_stretches(index: int, wire: TracedWire, crown: np.ndarray) -> list[St
             weaker,
             np.log(stop - start),
             np.log(wire.width),
-            np.clip(crown[span].mean(), -4, 2),
+            min(crown[span].mean(), 1),
         ]
         stretches.append(Stretch(index, span, wire.points[span], np.array(evidence)))
     return stretches

@@ -27,10 +27,12 @@ _COLOUR_AND_TEXTURE = ["hsv", "colour_moments", "band_pass", "lbp"]
 _TASK_DEFAULTS: dict[str, dict[str, Any]] = {
     "trees": {
         "features": ["hog_alignment", "stripe_alignment", *_COLOUR_AND_TEXTURE],
-        "side": 512,
+        "side": 560,
         "grid": 1,
         "contexts": [0.8, 2, 5, 30],
-        "augment": {"copies": 5, "rotation": 0, "scale": 0.8, "brightness": 0.2},
+        "augment": {"copies": 4, "rotation": 0, "scale": 0.6, "brightness": 0.2},
+        # A sharper SVM fits the known sites as well, but calls all that is new "no tree".
+        "svm": {"max_c": 8, "max_gamma": 1.5},
     },
     "boxes": {
         "features": ["hog", "stripes", *_COLOUR_AND_TEXTURE],
@@ -77,8 +79,10 @@ class Svm(_Section):
     fitness_threshold: float = Field(1.0, gt=0, le=1)
     c: float = Field(1.0, gt=0)
     gamma: float | None = Field(None, gt=0)
+    max_c: float = Field(512, ge=1, le=1e6)
+    max_gamma: float = Field(16, ge=0.1, le=1e6)
     balanced: bool = False
-    max_samples: int = Field(8000, ge=100, le=200_000)
+    max_samples: int = Field(12_000, ge=100, le=200_000)
 
 
 class Recipe(_Section):
@@ -123,8 +127,8 @@ class Recipe(_Section):
             )
         given = self.model_dump(exclude_unset=True) | {"task": task, "proposals": proposals}
         defaults = _TASK_DEFAULTS[task]
-        augment = defaults.get("augment", {}) | given.get("augment", {})
-        return Recipe.model_validate(defaults | given | {"augment": augment})
+        sections = {key: defaults.get(key, {}) | given.get(key, {}) for key in ("augment", "svm")}
+        return Recipe.model_validate(defaults | given | sections)
 
 
 def built_in_recipes() -> list[str]:

@@ -16,7 +16,7 @@ import tomli_w
 
 from spanwatch.classifiers.fitness import CrossValidation
 from spanwatch.classifiers.genetic import Point, SearchResult
-from spanwatch.classifiers.svm import GeneticSVC, search_bounds
+from spanwatch.classifiers.svm import GeneticSVC
 from spanwatch.cluster import connected, hold, run_on_cluster
 from spanwatch.errors import SpanwatchError
 from spanwatch.evaluation import plots
@@ -114,7 +114,7 @@ def _run_searches(
     with progress_bar("Genetic search", svm.generations + 1) as advance:
         searches = {"genetic": svm.search(validation, advance, evaluate)}
     seconds = {"genetic": round(time.perf_counter() - started, 2)}
-    budget, bounds = max(4, len(searches["genetic"].tried)), np.array(search_bounds(validation))
+    budget, bounds = max(4, len(searches["genetic"].tried)), np.array(svm.bounds(validation))
     steps = math.isqrt(budget), budget // math.isqrt(budget)
     low, high = bounds.T
     random = low * (high / low) ** np.random.default_rng(validation.seed).random((budget, 2))

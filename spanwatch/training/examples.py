@@ -60,6 +60,8 @@ def searcher(settings: Svm, seed: int) -> GeneticSVC:
         "average_precision",
         settings.fitness_threshold,
         class_weight="balanced" if settings.balanced else None,
+        c_range=(2.0**-3, settings.max_c),
+        gamma_range=(2.0**-6, settings.max_gamma),
         n_jobs=core_count(),
         random_state=seed,
     )
