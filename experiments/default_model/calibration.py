@@ -18,7 +18,7 @@ from spanwatch.classic_cv.wires.evidence import describe_pieces
 from spanwatch.classic_cv.wires.selection import traced_wires, wire_pieces
 from spanwatch.classic_cv.wires.tracing import trace_centre_lines
 from spanwatch.classifiers.expansion import logistic
-from spanwatch.detectors.stretches import crown_stretches, hidden_stretches
+from spanwatch.detectors.stretches import crown_stretches, hidden_stretches, woodedness
 from spanwatch.detectors.trees import TreeDetector
 from spanwatch.detectors.wire_model import wire_verifier
 from spanwatch.model_file import Model
@@ -77,19 +77,21 @@ def finding_cases(reference: Reference, model: Model, seed: int) -> dict[str, li
         if not (wires := traced_wires(scene.image, detector.verifier)):
             continue
         index, truth = KDTree(scene.centres[:, :2]), _crown_truth(scene)
-        wooded = cv2.blur(scene.trees.astype(np.float32), (max(truth.shape) // 5,) * 2)
-        for wire, crown in zip(wires, detector.crowns(scene.image, wires)[1], strict=True):
+        leafy = cv2.blur(scene.trees.astype(np.float32), (max(truth.shape) // 5,) * 2)
+        crowns = detector.crowns(scene.image, wires)[1]
+        wooded = woodedness(crowns)
+        for wire, crown in zip(wires, crowns, strict=True):
             labels = label_track(scene, index, wire.points)[:, 0]
-            for stretch in hidden_stretches(0, wire, crown):
+            for stretch in hidden_stretches(0, wire, crown, wooded):
                 if (labels[stretch.span] != IGNORED).mean() > 0.3:
                     right = (labels[stretch.span] == HIDDEN).mean() > 0.3
                     x, y = np.rint(stretch.points.mean(0)).astype(int)
                     # A lone patch of leaves on bare ground is an artefact of pasting.
-                    if not right or wooded[y, x] > 0.5:
+                    if not right or leafy[y, x] > 0.5:
                         cases["covering"].append((stretch.evidence, right, weight))
             x, y = np.rint(wire.points).astype(int).T
             over = np.where(labels == NONE, 0, truth[y, x])
-            for stretch in crown_stretches(0, wire, wire.points, crown, max(truth.shape)):
+            for stretch in crown_stretches(0, wire, wire.points, crown, max(truth.shape), wooded):
                 if len(judged := over[stretch.span][over[stretch.span] >= 0]):
                     cases["crossing"].append((stretch.evidence, judged.mean() > 0.3, weight))
     return cases

@@ -8,11 +8,11 @@ from spanwatch.classic_cv.boxes import boxes_around
 from spanwatch.classic_cv.geometry import normals
 from spanwatch.classifiers.expansion import KernelExpansion
 from spanwatch.detectors.ground import NO_CROWN, Ground
-from spanwatch.detectors.stretches import Stretch, crown_stretches
+from spanwatch.detectors.stretches import Stretch, crown_stretches, woodedness
 
 
 def adjacent_stretches(
-    ground: Ground, svm: KernelExpansion, free: list[np.ndarray], margin: float
+    ground: Ground, svm: KernelExpansion, free: list[np.ndarray], margin: float, wooded: float
 ) -> list[Stretch]:
     """Where a crown lies within `margin` px of `free` wire, and is not part of another finding."""
     taken = np.concatenate([w.points[~f][::3] for w, f in zip(ground.wires, free, strict=True)])
@@ -38,6 +38,11 @@ def adjacent_stretches(
         crown[usable] = values
         best = probes[crown.argmax(0), np.arange(crown.shape[1])]
         stretches += crown_stretches(
-            index, ground.wires[index], best, crown.max(0), max(ground.size)
+            index,
+            ground.wires[index],
+            best,
+            crown.max(0),
+            max(ground.size),
+            max(wooded, woodedness([crown.max(0)])),
         )
     return stretches

@@ -36,8 +36,13 @@ class Stretch:
         ]
 
 
+def woodedness(crowns: Sequence[np.ndarray]) -> float:
+    """The log-odds of the photo's plainest crowns. Beside those, doubtful ones are real too."""
+    return min(float(np.quantile(np.concatenate(crowns), 0.93)), 4.0)
+
+
 def crown_stretches(
-    index: int, wire: Wire, points: np.ndarray, crown: np.ndarray, side: int
+    index: int, wire: Wire, points: np.ndarray, crown: np.ndarray, side: int, wooded: float
 ) -> list[Stretch]:
     """Where the log-odds of a crown at `points`, one for each point of the wire, are positive."""
     step = np.hypot(*(wire.points[1] - wire.points[0]))
@@ -50,12 +55,14 @@ def crown_stretches(
     for start, stop in runs(over):
         if stop - start >= shortest:
             inside, length = crown[start:stop], np.log((stop - start) * step / side)
-            evidence = np.array([inside.mean(), inside.max(), length, logit(wire.score)])
+            evidence = np.array([inside.mean(), length, logit(wire.score), wooded])
             stretches.append(Stretch(index, slice(start, stop), points[start:stop], evidence))
     return stretches
 
 
-def hidden_stretches(index: int, wire: TracedWire, crown: np.ndarray) -> list[Stretch]:
+def hidden_stretches(
+    index: int, wire: TracedWire, crown: np.ndarray, wooded: float
+) -> list[Stretch]:
     """Gaps in a wire that look like foliage, whether or not the wire comes out again."""
     stretches = []
     for start, stop in runs(wire.hidden > _HIDDEN):
@@ -71,22 +78,18 @@ def hidden_stretches(index: int, wire: TracedWire, crown: np.ndarray) -> list[St
             np.log(stop - start),
             np.log(wire.width),
             min(crown[span].mean(), 1),
+            wooded,
         ]
         stretches.append(Stretch(index, span, wire.points[span], np.array(evidence)))
     return stretches
 
 
 def grouped(stretches: Sequence[Stretch], reach: float) -> list[list[int]]:
-    """Indices of stretches that belong together: on different wires, and within `reach` px."""
+    """Indices of stretches that belong together: within `reach` px."""
     sparse = [stretch.points[:: len(stretch.points) // 24 + 1] for stretch in stretches]
     groups: list[list[int]] = []
-    for i, stretch in enumerate(stretches):
-        near = {
-            j
-            for j in range(i)
-            if stretches[j].wire != stretch.wire
-            and np.abs(sparse[i][:, None] - sparse[j]).max(2).min() <= reach
-        }
+    for i, own in enumerate(sparse):
+        near = {j for j in range(i) if np.abs(own[:, None] - sparse[j]).max(2).min() <= reach}
         joined = [j for group in groups if near.intersection(group) for j in group]
         groups = [group for group in groups if not near.intersection(group)] + [[*joined, i]]
     return groups

@@ -13,16 +13,22 @@ from spanwatch.classifiers.expansion import KernelExpansion, logistic, sigmoid
 from spanwatch.detectors.adjacent import adjacent_stretches
 from spanwatch.detectors.base import Detector
 from spanwatch.detectors.ground import WINDOW, Ground
-from spanwatch.detectors.stretches import Stretch, crown_stretches, grouped, hidden_stretches
+from spanwatch.detectors.stretches import (
+    Stretch,
+    crown_stretches,
+    grouped,
+    hidden_stretches,
+    woodedness,
+)
 from spanwatch.detectors.wire_model import wire_verifier
 from spanwatch.model_file import Model
 from spanwatch.photos import Photo
 from spanwatch.recipes import Recipe
 from spanwatch.results import Finding, JudgedWire
 
-Scored = tuple[Stretch, float]
+Group = tuple[list[Stretch], float]  # with its score
 # Stretches this near, as a share of the photo's longer side, are one finding.
-_REACH = {"covering": 0.05, "crossing": 0.15, "adjacent": 0.06}
+_REACH = {"covering": 0.05, "crossing": 0.12, "adjacent": 0.06}
 
 
 def find_wires(pixels: np.ndarray, recipe: Recipe, verifier: WireVerifier) -> list[TracedWire]:
@@ -50,11 +56,9 @@ class TreeDetector(Detector):
             return [], []
         ground, crowns = self.crowns(photo.pixels, wires)
         findings = [
-            _finding(label, [scored[i] for i in group], wires, photo)
-            for label, scored in self._stretches(ground, wires, crowns, threshold).items()
-            for group in grouped(
-                [stretch for stretch, _ in scored], _REACH[label] * max(ground.size)
-            )
+            _finding(label, group, wires, photo)
+            for label, groups in self._groups(ground, wires, crowns, threshold).items()
+            for group in groups
         ]
         return [_judged(*pair, photo) for pair in zip(wires, crowns, strict=True)], findings
 
@@ -65,29 +69,38 @@ class TreeDetector(Detector):
         ground = Ground(pixels, wires, self.recipe)
         return ground, ground.crown_odds(self.svm, ground.regions(), [w.points for w in wires])
 
-    def _stretches(
+    def _groups(
         self, ground: Ground, wires: list[TracedWire], crowns: list[np.ndarray], threshold: float
-    ) -> dict[str, list[Scored]]:
+    ) -> dict[str, list[Group]]:
         """Each point of wire goes to the most urgent kind that claims it."""
+        side, wooded = max(ground.size), woodedness(crowns)
         free = [np.ones(len(crown), bool) for crown in crowns]
 
-        def passing(stretches: list[Stretch], kind: str) -> list[Scored]:
-            scores = (float(logistic(self._scorers[kind], s.evidence)) for s in stretches)
-            return [pair for pair in zip(stretches, scores, strict=True) if pair[1] >= threshold]
+        def claim(stretches: list[Stretch], kind: str, scorer: str) -> list[Group]:
+            """A group passes on its best stretch, and takes whatever of its wire is still free."""
+            groups = []
+            for indices in grouped(stretches, _REACH[kind] * side):
+                members = [stretches[i] for i in indices]
+                score = logistic(
+                    self._scorers[scorer], np.array([s.evidence for s in members])
+                ).max()
+                parts = [part for s in members for part in s.where(free[s.wire])]
+                if score >= threshold and parts:
+                    groups.append((parts, float(score)))
+            for stretch in (part for parts, _ in groups for part in parts):
+                free[stretch.wire][stretch.span] = False
+            return groups
 
-        covering: list[Scored] = []
-        crossing: list[Scored] = []
+        hidden, over = [], []
         for i, (wire, crown) in enumerate(zip(wires, crowns, strict=True)):
-            for stretch, score in passing(hidden_stretches(i, wire, crown), "covering"):
-                covering.append((stretch, score))
-                free[i][stretch.span] = False
-            over = crown_stretches(i, wire, wire.points, crown, max(ground.size))
-            for stretch, score in passing(over, "crossing"):
-                crossing += [(part, score) for part in stretch.where(free[i])]
-                free[i][stretch.span] = False
-        reach = self.margin * max(ground.size)
-        beside = adjacent_stretches(ground, self.svm, free, reach) if reach else []
-        return {"covering": covering, "crossing": crossing, "adjacent": passing(beside, "crossing")}
+            hidden += hidden_stretches(i, wire, crown, wooded)
+            over += crown_stretches(i, wire, wire.points, crown, side, wooded)
+        groups = {"covering": claim(hidden, "covering", "covering")}
+        groups["crossing"] = claim(over, "crossing", "crossing")
+        if self.margin:
+            beside = adjacent_stretches(ground, self.svm, free, self.margin * side, wooded)
+            groups["adjacent"] = claim(beside, "adjacent", "crossing")
+        return groups
 
 
 def _judged(wire: Wire, crown: np.ndarray, photo: Photo) -> JudgedWire:
@@ -97,10 +110,10 @@ def _judged(wire: Wire, crown: np.ndarray, photo: Photo) -> JudgedWire:
     )
 
 
-def _finding(label: str, members: list[Scored], wires: list[TracedWire], photo: Photo) -> Finding:
-    pieces = [wires[stretch.wire].points[stretch.span] for stretch, _ in members]
-    points = np.concatenate([*pieces, *(stretch.points for stretch, _ in members)])
+def _finding(label: str, group: Group, wires: list[TracedWire], photo: Photo) -> Finding:
+    members, score = group
+    pieces = [wires[stretch.wire].points[stretch.span] for stretch in members]
+    points = np.concatenate([*pieces, *(stretch.points for stretch in members)])
     box = bounding_box(rescale(points, photo.scale), WINDOW / 3 * max(photo.width, photo.height))
     stretches = [rescale(simplified(piece), photo.scale) for piece in pieces]
-    score = max(score for _, score in members)
     return Finding(label, score, clipped(box, photo.width, photo.height), stretches)
