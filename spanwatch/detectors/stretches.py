@@ -14,6 +14,7 @@ from spanwatch.classifiers.expansion import logit
 
 _SHORTEST = 0.03  # of the photo's longer side
 _HIDDEN = 0.35
+_BARE = -1.5  # log-odds of a crown below which a gap is a crossarm or a fitting
 _FLANK = 10  # columns on either side of a gap that show how plain the wire is there
 
 
@@ -66,7 +67,7 @@ def hidden_stretches(
     """Gaps in a wire that look like foliage, whether or not the wire comes out again."""
     stretches = []
     for start, stop in runs(wire.hidden > _HIDDEN):
-        if stop - start < 2:
+        if stop - start < 2 or crown[start:stop].mean() < _BARE:
             continue
         hidden, span = wire.hidden[start:stop], slice(start, stop)
         flanks = wire.visible[max(0, start - _FLANK) : start], wire.visible[stop : stop + _FLANK]
