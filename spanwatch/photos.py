@@ -144,7 +144,7 @@ def _reduction(width: int, height: int, side: int) -> int:
 def _rgb(image: Image.Image) -> np.ndarray:
     if image.mode.startswith("I"):  # 16-bit grey, which Pillow's conversion would clip
         return cv2.cvtColor((np.asarray(image) >> 8).astype(np.uint8), cv2.COLOR_GRAY2RGB)
-    return np.array(image if image.mode == "RGB" else image.convert("RGB"))
+    return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
 
 
 def _reduced(pixels: np.ndarray, width: int, height: int, side: int) -> np.ndarray:

@@ -16,7 +16,7 @@ def candidate_tracks(image: np.ndarray) -> list[np.ndarray]:
     """Tracks, each (N, 2), along the best supported edges of an RGB image."""
     height, width = image.shape[:2]
     directions = edge_directions(image)
-    limit = 10 + (height + width) // 40
+    limit = 14 + (height + width) // 52
     trails = follow_edges(directions, hough_seeds(directions), limit)
     # A trail's point stands for four columns.
     tracks = [

@@ -20,7 +20,7 @@ _MIN_SUPPORT = 20.0
 def follow_edges(directions: np.ndarray, seeds: np.ndarray, limit: int) -> list[np.ndarray]:
     """The `limit` best supported edges, each as rows of (x, y, share of pixels that are edge)."""
     taken = np.zeros(directions.shape, np.bool_)
-    trails = _follow_all(directions, seeds[: 40 * limit], taken)
+    trails = _follow_all(directions, seeds[: 20 * limit], taken)
     trails.sort(key=lambda trail: -trail[0])
     return [points for _, points in trails[:limit]]
 
@@ -114,13 +114,13 @@ def _count_aligned(
     """Count one step's aligned edge pixels by polarity and by offset across the trail."""
     height, width = directions.shape
     cos, sin = np.cos(angle), np.sin(angle)
-    code = _direction_code(angle)
+    polarity = _POLARITY[_direction_code(angle)]
     counts[:] = 0
     for t in range(-_STEP // 2, _STEP // 2):
         for k in range(-gate, gate + 1):
             px, py = x - t * sin + k * cos + 0.5, y + t * cos + k * sin + 0.5
             if 0 <= px < width and 0 <= py < height:
-                side = _POLARITY[code, directions[np.uint32(py), np.uint32(px)]]
+                side = polarity[directions[np.uint32(py), np.uint32(px)]]
                 counts[0, k + gate] += side > 0
                 counts[1, k + gate] += side < 0
 

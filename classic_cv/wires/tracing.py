@@ -19,6 +19,7 @@ ColumnVerifier = Callable[[list[np.ndarray]], np.ndarray]
 _LOOKS = 3
 _OVERRUN = 220.0  # px beyond the evidence, enough to pick a wire up again past a crown
 _FAINT = 0.25
+_EXCERPT, _BLOCK = 100, 16  # columns
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,13 +51,20 @@ class _Group:
 
 def trace_centre_lines(image: np.ndarray, verify: ColumnVerifier) -> list[Trace]:
     """Traces centred on everything in an RGB image that looks at all like a wire."""
-    traces = _look(image, candidate_tracks(image), verify)
+    traces = _look(image, [_excerpt(track) for track in candidate_tracks(image)], verify)
     for look in range(1, _LOOKS):
         groups = _group(traces, *image.shape[:2])
         settled = [group for group in groups if look > 1 and _is_settled(group)]
         moved = [group.track for group in groups if group not in settled]
         traces = [group.members[0] for group in settled] + _look(image, moved, verify)
     return traces
+
+
+def _excerpt(track: np.ndarray) -> np.ndarray:
+    """Blocks of a long track are enough to find its wire's centre; the next look reads it all."""
+    every = len(track) // _EXCERPT + 1
+    place = np.arange(len(track))
+    return track[(place // _BLOCK % every == 0) | (place >= len(track) - _BLOCK)]
 
 
 def _look(image: np.ndarray, tracks: list[np.ndarray], verify: ColumnVerifier) -> list[Trace]:

@@ -184,7 +184,7 @@ def main() -> None:
             if not args.only or job.__name__ in args.only:
                 figures[job.__name__] = job(bench)
                 print(job.__name__, figures[job.__name__], flush=True)
-    write_file(file, json.dumps(figures | {"cores": os.cpu_count()}, indent=1) + "\n")
+                write_file(file, json.dumps(figures | {"cores": os.cpu_count()}, indent=1) + "\n")
 
 
 if __name__ == "__main__":
