@@ -80,9 +80,7 @@ def detect(
                 say(f"Resuming: {len(keys) - len(todo)} of {len(keys)} were done before.")
             with closing(_outcomes(todo, settings, workers, scheduler)) as outcomes:
                 for job, outcome in tracked("Detecting", outcomes, len(todo)):
-                    for seen in outcome:
-                        for name, content in seen.pictures.items():
-                            write_file(folder.picture(name), content, durable=False)
+                    _write_pictures(folder, outcome)
                     journal.put(keys[job], outcome)
             unreadable, pictures = _write_results(
                 folder, journal, list(keys.values()), detector.model.hash
@@ -121,8 +119,10 @@ def _is_done(outcome: list[Seen], folder: FlightFolder, report: bool) -> bool:
     """Failures are tried again, as are photos whose pictures for the report are missing."""
     if not outcome or any(seen.row["status"] == "unreadable" for seen in outcome):
         return False
-    names = (name for seen in outcome for name in seen.row["pictures"] or ["none"])
-    return not report or all(folder.picture(name).exists() for name in names)
+    return not report or all(
+        names and all(folder.picture(name).exists() for name in names)
+        for names in (seen.row["pictures"] for seen in outcome)
+    )
 
 
 def _outcomes(
@@ -136,6 +136,12 @@ def _outcomes(
         yield jobs[0], run_job(jobs[0], settings)
     elif jobs:
         yield from run_locally(jobs, settings, min(workers or core_count(), len(jobs)))
+
+
+def _write_pictures(folder: FlightFolder, outcome: list[Seen]) -> None:
+    for seen in outcome:
+        for name, content in seen.pictures.items():
+            write_file(folder.picture(name), content, durable=False)
 
 
 def _write_results(

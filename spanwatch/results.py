@@ -55,7 +55,7 @@ class Result:
     """One photo or video frame, in pixels of the upright original.
 
     `status` is "ok", "no_wires" or "unreadable" (see `error`). `flags` name reasons not to trust
-    it: "blurred", "dark", "overexposed" and "oblique".
+    it: "blurred", "dark", "overexposed", "oblique" and "grey".
     """
 
     file: str

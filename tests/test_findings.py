@@ -72,6 +72,7 @@ def test_threshold_and_margin_are_obeyed(scenes):
     [
         ("blurred", lambda image: cv2.GaussianBlur(image, (0, 0), 4)),
         ("blurred", lambda image: cv2.blur(image, (1, 25))),
+        ("grey", spanwatch.classic_cv.luma_grey),
         ("dark", lambda image: image // 9),
         ("overexposed", lambda image: cv2.convertScaleAbs(image, alpha=3)),
     ],

@@ -91,7 +91,7 @@ def test_exports_keep_names_as_text_and_give_spans(tmp_path, scenes):
     assert (out / "worklist.csv").read_bytes().startswith(b"\xef\xbb\xbf")
     assert (first["file"], first["span"], first["from_tower"]) == (
         "'=1+1;'@树<b>&.jpg",
-        "#1 - #2",
+        "#1 to #2",
         "#1",
     )
     assert (float(first["distance_m"]), first["position_of"]) == (

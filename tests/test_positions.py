@@ -130,5 +130,5 @@ def test_distance_runs_from_the_lower_numbered_tower(north, east, heading, metre
     towers = [Tower(f"N{9 + i}", *go(400 * i)) for i in range(3)]
     line = Line(towers[::-1] if backwards else towers)
     place = line.place(*go(400 + metres))
-    assert (place.span.name, place.distance) == ("N10 - N11", pytest.approx(metres, abs=0.01))
+    assert (place.span.name, place.distance) == ("N10 to N11", pytest.approx(metres, abs=0.01))
     assert line.place(*go(1000)) is None

@@ -20,7 +20,7 @@ _MIN_SUPPORT = 20.0
 def follow_edges(directions: np.ndarray, seeds: np.ndarray, limit: int) -> list[np.ndarray]:
     """The `limit` best supported edges, each as rows of (x, y, share of pixels that are edge)."""
     taken = np.zeros(directions.shape, np.bool_)
-    trails = _follow_all(directions, seeds[: 20 * limit], taken)
+    trails = _follow_all(directions, seeds[: 14 * limit], taken)
     trails.sort(key=lambda trail: -trail[0])
     return [points for _, points in trails[:limit]]
 

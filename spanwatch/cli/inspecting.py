@@ -109,7 +109,7 @@ def _conclude(flight: Flight) -> None:
     if bare := sum(not usable for _, _, _, usable, _ in work.coverage()):
         notes.append(f"{bare} of {len(work.line.spans)} spans have no usable photo")
     best = folder.report_file if folder.run().report else folder.path / "worklist.csv"
-    summary = "; ".join([f"{work.totals.total()} photos and frames: {found}", *notes])
+    summary = "; ".join([f"{work.totals.total()} examined: {found}", *notes])
     finish(f"{summary}.\nOpen {best}", flight.unreadable)
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from spanwatch.classic_cv.boxes import boxes_around
+from spanwatch.classic_cv.boxes import boxes_around, contains
 from spanwatch.classic_cv.geometry import normals
 from spanwatch.classifiers.expansion import KernelExpansion
 from spanwatch.detectors.ground import NO_CROWN, Ground
@@ -16,13 +16,14 @@ def adjacent_stretches(
 ) -> list[Stretch]:
     """Where a crown lies within `margin` px of `free` wire, and is not part of another finding."""
     taken = np.concatenate([w.points[~f][::3] for w, f in zip(ground.wires, free, strict=True)])
+    taken = boxes_around(taken, 2 * (ground.window + margin))
     steps = int(np.ceil(margin / ground.window))
     reaches = np.arange(1, steps + 1)[:, None, None] * margin / steps
     sides = []
     for index, wire in enumerate(ground.wires):
         for way in (-1, 1):
             probes = wire.points + way * reaches * normals(wire.points)
-            apart = (np.abs(probes[0][:, None] - taken).max(2) > ground.window + margin).all(1)
+            apart = ~contains(taken, probes[0]).any(0)
             usable = free[index] & apart & ((probes >= 0) & (probes < ground.size)).all(2)
             if usable.any():
                 sides.append((index, probes, usable))

@@ -58,6 +58,8 @@ class Detector(ABC):
         result.flags = quality_flags(fit_within(photo.pixels, 1024))
         if self.needs_wires and photo.camera.is_oblique:
             result.flags.append("oblique")
+        if self.needs_wires and not np.ptp(photo.pixels[::16, ::16], axis=2).any():
+            result.flags.append("grey")  # crowns are much harder to tell without colour
         result.name_findings()
         return result
 

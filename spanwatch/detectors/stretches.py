@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from spanwatch.classic_cv.boxes import contains
+from spanwatch.classic_cv.boxes import boxes_around, contains
 from spanwatch.classic_cv.geometry import Wire, resampled, runs, simplified
 from spanwatch.classic_cv.wires.selection import TracedWire
 from spanwatch.classifiers.expansion import logit
@@ -89,8 +89,10 @@ def grouped(stretches: Sequence[Stretch], reach: float) -> list[list[int]]:
     """Indices of stretches that belong together: within `reach` px."""
     sparse = [stretch.points[:: len(stretch.points) // 24 + 1] for stretch in stretches]
     groups: list[list[int]] = []
+    points = np.concatenate([np.empty((0, 2)), *sparse])
+    owners = np.repeat(np.arange(len(sparse)), [len(part) for part in sparse])
     for i, own in enumerate(sparse):
-        near = {j for j in range(i) if np.abs(own[:, None] - sparse[j]).max(2).min() <= reach}
+        near = set(owners[contains(boxes_around(own, 2 * reach), points).any(0)].tolist())
         joined = [j for group in groups if near.intersection(group) for j in group]
         groups = [group for group in groups if not near.intersection(group)] + [[*joined, i]]
     return groups

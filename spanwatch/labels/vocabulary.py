@@ -8,7 +8,7 @@ from spanwatch.labels.dataset import Dataset, Shape
 from spanwatch.recipes import Task
 
 _TREE = re.compile(
-    r"(?<![a-z])(trees?|crowns?|vegetation|foliage|obstructions?|encroachments?"
+    r"(?<![a-z])(trees?|crowns?|vegetation|foliage|obstruct(ions?|ed)|obstacles?|encroachments?"
     r"|crossing|covering|adjacent|shuzhang)(?![a-z])|树|樹|植被"
 )
 _WIRE = re.compile(

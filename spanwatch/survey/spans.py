@@ -31,7 +31,7 @@ class Span(NamedTuple):
 
     @property
     def name(self) -> str:
-        return f"{self.start.name} - {self.end.name}"
+        return f"{self.start.name} to {self.end.name}"  # Excel would read "1 - 2" as a date
 
 
 @dataclass(frozen=True, slots=True)
