@@ -28,6 +28,12 @@ def test_train_evaluate_and_detect_from_the_command_line(cli, objects, quick_rec
     assert spanwatch.evaluate(tmp_path / "out", objects)["f1"] == pytest.approx(metrics["f1"])
 
 
+def test_trees_with_no_wires_in_sight_are_learned_as_boxes(objects, quick_recipe, tmp_path):
+    shutil.copytree(objects, tmp_path, dirs_exist_ok=True)
+    (tmp_path / "classes.txt").write_text("tree\nshed\n")
+    assert spanwatch.train(tmp_path, recipe=quick_recipe, held_out=0).classes == ["shed", "tree"]
+
+
 def test_a_seed_gives_the_same_model(objects, quick_recipe):
     first, second = (
         spanwatch.train(objects, recipe=quick_recipe, seed=5, held_out=0) for _ in range(2)

@@ -7,6 +7,7 @@ from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 
+from spanwatch.detectors import load_model
 from spanwatch.errors import SpanwatchError
 from spanwatch.files import StrPath
 from spanwatch.labels.dataset import Dataset
@@ -18,6 +19,7 @@ from spanwatch.survey.folder import FlightFolder
 from spanwatch.survey.reviewed import reviewed_dataset
 
 Data = Dataset | StrPath
+_PROBED_PHOTOS = 30
 
 
 def load(data: Data) -> Dataset:
@@ -30,12 +32,20 @@ def load(data: Data) -> Dataset:
 
 def settled(recipe: Recipe, dataset: Dataset) -> Recipe:
     task = task_of(dataset) if recipe.task == "auto" else recipe.task
+    if recipe.task == "auto" and task == "trees" and not _shows_wires(dataset):
+        say("No wires show in these photos, so the trees are learned as plain boxes.")
+        task = "boxes"
     if (task == "photos") != dataset.is_whole_photo:
         raise SpanwatchError(
             f"The recipe {recipe.name} trains a model of {task}, which these labels cannot; "
             "leave `task` out of it, or use another recipe."
         )
     return recipe.for_task(task)
+
+
+def _shows_wires(dataset: Dataset) -> bool:
+    detector, step = load_model("default"), len(dataset.samples) // _PROBED_PHOTOS + 1
+    return any(detector.find(sample.photo(), 1)[0] for sample in dataset.samples[::step])
 
 
 def trainer(recipe: Recipe) -> ModuleType:
