@@ -11,7 +11,7 @@ from spanwatch.classifiers.expansion import KernelExpansion, rbf_kernel, sigmoid
 
 
 def adapted(
-    svm: KernelExpansion, features: np.ndarray, targets: np.ndarray, stiffness: float = 0.3
+    svm: KernelExpansion, features: np.ndarray, targets: np.ndarray, stiffness: float = 0.1
 ) -> KernelExpansion:
     """Add the smoothest correction that fits the new 0/1 `targets` (N, outputs).
 

@@ -12,7 +12,7 @@ import numpy as np
 from deap import algorithms, base, tools
 
 GENE_BITS = 20
-_CROSSOVER, _MUTATION, _BIT_FLIP, _TOURNAMENT = 0.7, 0.3, 0.06, 3
+_CROSSOVER, _MUTATION, _BIT_FLIP, _TOURNAMENT = 0.7, 0.3, 0.08, 3
 _GLOBAL_RANDOM = threading.Lock()
 
 Point = tuple[float, ...]
@@ -69,6 +69,7 @@ def genetic_search(
         _Genome(rng.choices((0, 1), k=GENE_BITS * len(bounds))) for _ in range(population_size)
     ]
     result = SearchResult({}, [])
+    room = 2**GENE_BITS if any(low != high for low, high in bounds) else 1  # distinct points
     for _ in range(generations + 1):
         points = [decode(genome, bounds) for genome in population]
         fresh = [point for point in dict.fromkeys(points) if point not in result.tried]
@@ -82,6 +83,9 @@ def genetic_search(
         with _seeded(rng.getrandbits(64)):
             parents = tools.selTournament(population, population_size - 1, _TOURNAMENT)
             children = algorithms.varAnd(parents, toolbox, _CROSSOVER, _MUTATION)
+            for child in children:  # or a small population soon holds only copies of its best
+                while decode(child, bounds) in result.tried and len(result.tried) < room:
+                    toolbox.mutate(child)
         population = tools.selBest(population, 1) + children
     return result
 

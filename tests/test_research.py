@@ -28,10 +28,16 @@ def test_train_evaluate_and_detect_from_the_command_line(cli, objects, quick_rec
     assert spanwatch.evaluate(tmp_path / "out", objects)["f1"] == pytest.approx(metrics["f1"])
 
 
-def test_trees_with_no_wires_in_sight_are_learned_as_boxes(objects, quick_recipe, tmp_path):
-    shutil.copytree(objects, tmp_path, dirs_exist_ok=True)
-    (tmp_path / "classes.txt").write_text("tree\nshed\n")
-    assert spanwatch.train(tmp_path, recipe=quick_recipe, held_out=0).classes == ["shed", "tree"]
+def test_trees_with_no_wires_in_sight_are_learned_as_boxes(quick_recipe, tmp_path):
+    for seed in range(4):
+        scene = corridor_scene("crossing", seed, wires=False)
+        save(tmp_path / f"{seed}.jpg", scene.image)
+        ((x, y, radius),) = scene.trees
+        (tmp_path / f"{seed}.txt").write_text(
+            f"0 {x / 900} {y / 600} {radius / 450} {radius / 300}"
+        )
+    (tmp_path / "classes.txt").write_text("tree")
+    assert spanwatch.train(tmp_path, recipe=quick_recipe, held_out=0).classes == ["tree"]
 
 
 def test_a_seed_gives_the_same_model(objects, quick_recipe):
@@ -75,7 +81,7 @@ def test_obstruction_boxes_alone_train_a_tree_detector(corridors, quick_recipe, 
         finding.label for finding in detector.detect(scenes["crossing"].image).findings
     ]
     assert detector.detect(scenes["nothing"].image).findings == []
-    assert spanwatch.evaluate(detector, corridors)["by_length"]["f1"] > 0.85
+    assert spanwatch.evaluate(detector, corridors)["by_length"]["ap"] > 0.85
 
 
 def test_a_folder_a_class_trains_a_photo_classifier(corridors, quick_recipe, scenes, tmp_path):

@@ -24,6 +24,7 @@ from spanwatch.detectors.wire_model import wire_verifier
 from spanwatch.model_file import Model
 
 _VARIATIONS = 7
+_FALSE_ALARMS = 0.08
 _RIM = 0.02  # of the diagonal; crown outlines are no more exact than this
 
 Case = tuple[np.ndarray, bool, float]  # evidence, whether it was right, weight
@@ -105,17 +106,28 @@ def fit_wires(cases: list[Case]) -> dict[str, np.ndarray]:
     return {"whole": whole, "threshold": thresholds[merit.argmax()]}
 
 
-def fit_findings(cases: dict[str, list[Case]]) -> tuple[dict[str, np.ndarray], float]:
-    """The scorers, and the threshold that is best for both kinds together."""
-    arrays = {}
-    thresholds, merit = np.arange(0.3, 0.91, 0.05), 0.0
-    for kind in ("crossing", "covering"):
-        stretches = Cases.of(cases[kind])
-        arrays[kind] = stretches.fit(1.0)
-        merit = merit + stretches.f1_at(
-            logistic(arrays[kind], stretches.evidence), thresholds, beta=0.7
-        )
-    return arrays, round(float(thresholds[np.argmax(merit)]), 2)
+def fit_findings(cases: dict[str, list[Case]]) -> dict[str, np.ndarray]:
+    return {kind: Cases.of(cases[kind]).fit(1.0) for kind in ("crossing", "covering")}
+
+
+def worst_false_alarm(reference: Reference, model: Model, seed: int) -> float | None:
+    """The highest score in a photo whose wires are all clear of trees; None for other photos."""
+    scene, detector = load_scene(reference), TreeDetector(model)
+    if not len(scene.centres):
+        return None
+    outlines = reference.outlines()
+    y, x = (np.argwhere(outlines) * len(scene.image) // len(outlines)).T
+    if _crown_truth(scene)[y, np.minimum(x, scene.image.shape[1] - 1)].any():
+        return None
+    detector.margin = 0
+    return max((finding.score for finding in detector.detect(scene.image, 0).findings), default=0)
+
+
+def default_threshold(false_alarms: list[float]) -> float:
+    """The lowest step from even odds up at which few enough treeless photos raise an alarm."""
+    steps = np.arange(10, 20) / 20
+    rates = (np.array(false_alarms)[:, None] >= steps).mean(0)
+    return float(steps[np.argmax(rates <= _FALSE_ALARMS)])
 
 
 def _scenes(reference: Reference, seed: int) -> list[tuple[Scene, float]]:

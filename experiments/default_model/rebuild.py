@@ -102,13 +102,15 @@ def _with_finding_scorers(references: list[Reference], models: list[Model]) -> l
     folds, finished = [r.fold for r in references], []
     for k, model in enumerate(models):
         kinds = ("crossing", "covering")
-        arrays, threshold = calibration.fit_findings(
+        arrays = calibration.fit_findings(
             {kind: _outside(k, folds, [photo[kind] for photo in cases]) for kind in kinds}
         )
         # Half precision halves the file; the figures are measured after this.
         small = {"svm.centres": model.arrays["svm.centres"].astype(np.float16)}
-        finished.append(model.updated(named("findings", arrays) | small, threshold=threshold))
-    return finished
+        finished.append(model.updated(named("findings", arrays) | small))
+    alarms = _left_out(calibration.worst_false_alarm, references, finished)
+    threshold = calibration.default_threshold([score for score in alarms if score is not None])
+    return [model.updated(threshold=threshold) for model in finished]
 
 
 def _left_out(

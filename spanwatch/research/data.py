@@ -33,7 +33,7 @@ def load(data: Data) -> Dataset:
 def settled(recipe: Recipe, dataset: Dataset) -> Recipe:
     task = task_of(dataset) if recipe.task == "auto" else recipe.task
     if recipe.task == "auto" and task == "trees" and not _shows_wires(dataset):
-        say("No wires show in these photos, so the trees are learned as plain boxes.")
+        say("Hardly any of these photos show wires, so the trees are learned as plain boxes.")
         task = "boxes"
     if (task == "photos") != dataset.is_whole_photo:
         raise SpanwatchError(
@@ -45,7 +45,8 @@ def settled(recipe: Recipe, dataset: Dataset) -> Recipe:
 
 def _shows_wires(dataset: Dataset) -> bool:
     detector, step = load_model("default"), len(dataset.samples) // _PROBED_PHOTOS + 1
-    return any(detector.find(sample.photo(), 1)[0] for sample in dataset.samples[::step])
+    wired = [bool(detector.find(sample.photo(), 1)[0]) for sample in dataset.samples[::step]]
+    return sum(wired) >= len(wired) / 5
 
 
 def trainer(recipe: Recipe) -> ModuleType:
