@@ -6,6 +6,7 @@ import os
 import signal
 import threading
 import time
+import warnings
 from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
@@ -30,8 +31,11 @@ class _Worker:
 
     def _start(self) -> None:
         threads = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
-        self._pool = loky.ProcessPoolExecutor(1, env=threads)
-        self._pool.submit(_begin, self.settings, os.getpid())
+        # loky replaces a process whose memory has grown, as it does when Numba first compiles.
+        warnings.filterwarnings("ignore", "A worker (was restarted|stopped)", module="loky")
+        self._pool = loky.ProcessPoolExecutor(
+            1, initializer=_begin, initargs=(self.settings, os.getpid()), env=threads
+        )
 
     def submit(self, job: Job) -> None:
         try:
