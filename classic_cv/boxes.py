@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 
 
@@ -15,6 +17,14 @@ def centres_and_sizes(boxes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def boxes_around(centres: np.ndarray, sizes: float | np.ndarray) -> np.ndarray:
     return np.hstack([centres - sizes / 2, centres + sizes / 2])
+
+
+def box_parts(boxes: np.ndarray, grid: int, contexts: Sequence[float]) -> np.ndarray:
+    """Each box enlarged by each of `contexts`, and cut into `grid` × `grid` parts."""
+    corners = np.indices((grid, grid)).reshape(2, -1)[::-1].T / grid - 0.5
+    layout = np.concatenate([c * np.hstack([corners, corners + 1 / grid]) for c in contexts])
+    centres, sizes = centres_and_sizes(boxes)
+    return (np.tile(centres, 2)[:, None] + np.tile(sizes, 2)[:, None] * layout).reshape(-1, 4)
 
 
 def bounding_box(points: np.ndarray, margin: float = 0.0) -> np.ndarray:

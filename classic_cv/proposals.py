@@ -38,6 +38,7 @@ def selective_search(
     """OpenCV's fast selective search (Uijlings et al., 2013) on an RGB image, largest first.
 
     With a `corridor` mask only that part is segmented, and only boxes centred in it are kept.
+    Over the `limit`, boxes of all sizes give way alike.
     """
     x, y, width, height = 0, 0, image.shape[1], image.shape[0]
     if corridor is not None:
@@ -58,7 +59,8 @@ def selective_search(
     if corridor is not None:
         cx, cy = ((boxes[:, :2] + boxes[:, 2:]) // 2).astype(int).T
         kept[kept] = corridor[cy[kept], cx[kept]]
-    return boxes[kept][np.argsort(-sizes[kept].prod(1), kind="stable")][:limit]
+    boxes = boxes[kept][np.argsort(-sizes[kept].prod(1), kind="stable")]
+    return boxes[np.linspace(0, len(boxes) - 1, min(limit, len(boxes))).round().astype(int)]
 
 
 def proposal_recall(proposals: np.ndarray, truth: np.ndarray, min_iou: float = 0.5) -> np.ndarray:

@@ -31,6 +31,12 @@ class KernelExpansion:
             scores[start : start + _BLOCK] = kernel @ self.weights + self.bias
         return scores
 
+    def gradient(self, features: np.ndarray, output: int) -> np.ndarray:
+        """How one output changes with each feature, a row a sample."""
+        scaled = self.scaled(features)
+        pulls = rbf_kernel(scaled, self.centres, self._lengths) * self.weights[:, output]
+        return 2 * (pulls @ self.centres - pulls.sum(1)[:, None] * scaled) * self.scale
+
     def scaled(self, features: np.ndarray) -> np.ndarray:
         return ((features - self.mean) * self.scale).astype(self.centres.dtype, copy=False)
 

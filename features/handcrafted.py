@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from spanwatch.classic_cv.boxes import centres_and_sizes
+from spanwatch.classic_cv.boxes import box_parts
 from spanwatch.features import colour, hog, stripes, texture
 from spanwatch.features.canvas import Canvas, integral, pool
 
@@ -58,10 +58,3 @@ def describe_regions(
 ) -> np.ndarray:
     """`FeatureMaps(image, features).describe(boxes, grid, contexts)` in one call."""
     return FeatureMaps(image, features).describe(boxes, grid, contexts)
-
-
-def box_parts(boxes: np.ndarray, grid: int, contexts: Sequence[float]) -> np.ndarray:
-    corners = np.indices((grid, grid)).reshape(2, -1)[::-1].T / grid - 0.5
-    layout = np.concatenate([c * np.hstack([corners, corners + 1 / grid]) for c in contexts])
-    centres, sizes = centres_and_sizes(boxes)
-    return (np.tile(centres, 2)[:, None] + np.tile(sizes, 2)[:, None] * layout).reshape(-1, 4)

@@ -4,6 +4,7 @@ from . import features as features
 from .detectors import load_model as load_model
 from .errors import SpanwatchError as SpanwatchError
 from .errors import UnreadableError as UnreadableError
+from .explanation.page import explain as explain
 from .flight import detect as detect
 from .labels.loading import load_dataset as load_dataset
 from .recipes import Recipe as Recipe

@@ -12,9 +12,10 @@ from pathlib import Path
 
 from spanwatch.cluster import connected, hold, run_on_cluster
 from spanwatch.detectors import load_model
-from spanwatch.detectors.base import check_threshold
+from spanwatch.detectors.base import Detector, check_threshold
 from spanwatch.errors import SpanwatchError
 from spanwatch.files import StrPath, picture_folder, printable, replacing, write_file
+from spanwatch.networks import check_device_name
 from spanwatch.progress import core_count, say, tracked
 from spanwatch.report.publish import publish
 from spanwatch.results import Result
@@ -27,6 +28,9 @@ from spanwatch.survey.journal import Journal, open_journal
 from spanwatch.survey.tower_files import read_towers
 from spanwatch.survey.workers import DIED, run_locally
 from spanwatch.survey.worklist import WorkList
+
+# Each process costs the GPU a context, so there are few, and each takes a group of photos at once.
+_GPU_WORKERS, _GPU_GROUP = 6, 8
 
 
 @dataclass(frozen=True)
@@ -52,18 +56,20 @@ def detect(
     towers: StrPath | None = None,
     video_fps: float = 1.0,
     workers: int | None = None,
+    device: str = "auto",
     scheduler: str | None = None,
 ) -> Flight:
     """What `spanwatch detect` does. Calling it again resumes, and redoes only what changed."""
     _check_options(threshold, margin, video_fps, workers)
+    check_device_name(device)
     folder = FlightFolder(out)
     sources = find_sources(
         [inputs] if isinstance(inputs, str | os.PathLike) else inputs, folder.path
     )
     line = read_towers(Path(towers)) if towers else []
     _check_not_overwritten(towers, folder)
-    detector = load_model(model)
-    settings = Settings(detector.model.content, threshold, margin, report)
+    detector = load_model(model, "cpu" if scheduler else device)  # a cluster has its own GPUs
+    settings = Settings(detector.model.content, threshold, margin, report, device)
     salt = f"{version('spanwatch')} {detector.model.hash} {threshold} {margin}"
     roots = list(dict.fromkeys(printable(source.root) for source in sources))
     run = Run(roots=roots, classes=detector.classes, towers=line, report=report)
@@ -78,7 +84,7 @@ def detect(
             ]
             if len(todo) < len(keys):
                 say(f"Resuming: {len(keys) - len(todo)} of {len(keys)} were done before.")
-            with closing(_outcomes(todo, settings, workers, scheduler)) as outcomes:
+            with closing(_outcomes(todo, settings, detector, workers, scheduler)) as outcomes:
                 for job, outcome in tracked("Detecting", outcomes, len(todo)):
                     _write_pictures(folder, outcome)
                     journal.put(keys[job], outcome)
@@ -126,7 +132,7 @@ def _is_done(outcome: list[Seen], folder: FlightFolder, report: bool) -> bool:
 
 
 def _outcomes(
-    jobs: list[Job], settings: Settings, workers: int | None, scheduler: str | None
+    jobs: list[Job], settings: Settings, detector: Detector, workers: int | None, scheduler: str | None
 ) -> Generator[tuple[Job, list[Seen]], None, None]:
     if scheduler:
         with connected(scheduler) as client:
@@ -134,6 +140,9 @@ def _outcomes(
                 yield job, [failure(job, DIED)] if outcome is None else outcome
     elif len(jobs) == 1:  # starting a worker would take longer than the job
         yield jobs[0], run_job(jobs[0], settings)
+    elif jobs and detector.is_on_gpu:
+        count = workers or min(_GPU_WORKERS, -(-core_count() // 2), -(-len(jobs) // _GPU_GROUP))
+        yield from run_locally(jobs, settings, count, _GPU_GROUP)
     elif jobs:
         yield from run_locally(jobs, settings, min(workers or core_count(), len(jobs)))
 

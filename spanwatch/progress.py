@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -54,7 +55,21 @@ def in_threads(title: str, work: Callable[[Item], Outcome], items: Sequence[Item
 
     pool = ThreadPoolExecutor(min(core_count(), 8))
     try:
-        with threadpool_limits(1):
+        with _torch_on_one_thread(), threadpool_limits(1):
             return list(tracked(title, pool.map(work, items), len(items)))
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+@contextmanager
+def _torch_on_one_thread() -> Iterator[None]:
+    """torch gives each new thread the full count again, whatever threadpoolctl has set."""
+    if (torch := sys.modules.get("torch")) is None:
+        yield
+        return
+    count = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(count)

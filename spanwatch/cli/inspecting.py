@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 import spanwatch
-from spanwatch.cli.shared import OutFolder, Scheduler, finish
+from spanwatch.cli.shared import Device, ModelName, OutFolder, Scheduler, finish
 
 if TYPE_CHECKING:
     from spanwatch.flight import Flight
@@ -34,9 +34,7 @@ def demo(out: OutFolder = Path("demo-out")) -> None:
 def detect(
     inputs: Annotated[list[str], Argument(metavar="INPUT...", help="Folders, files or patterns.")],
     out: OutFolder,
-    model: Annotated[
-        str, Option(metavar="NAME|FILE", help="A shipped or trained model.")
-    ] = "default",
+    model: ModelName = "default",
     threshold: Annotated[
         float | None, Option(help="Lowest score to report [default: the model's].")
     ] = None,
@@ -50,6 +48,7 @@ def detect(
     ] = None,
     video_fps: Annotated[float, Option(help="Video frames to examine a second.")] = 1.0,
     workers: Annotated[int | None, Option(help="Processes to use [default: one a core].")] = None,
+    device: Device = "auto",
     scheduler: Scheduler = None,
 ) -> None:
     """Find obstructions in photos and videos. Run it again to resume."""
@@ -63,6 +62,7 @@ def detect(
         towers=towers,
         video_fps=video_fps,
         workers=workers,
+        device=device,
         scheduler=scheduler,
     )
     _conclude(flight)

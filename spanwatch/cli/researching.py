@@ -8,7 +8,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 import spanwatch
-from spanwatch.cli.shared import OutFolder, Scheduler, finish
+from spanwatch.cli.shared import Device, ModelName, OutFolder, Scheduler, finish
 
 Data = Annotated[Path, Argument(metavar="DATA", help="Labelled photos: a folder or a label file.")]
 RecipeName = Annotated[str, Option(metavar="NAME|FILE", help="A built-in recipe or a TOML file.")]
@@ -35,10 +35,11 @@ def train(
     seed: Seed = 0,
     sites: Sites = None,
     held_out: HeldOut = 0.25,
+    device: Device = "auto",
 ) -> None:
     """Train a detector on labelled photos, or on a reviewed flight."""
     detector = spanwatch.train(
-        data, out, recipe, base=base, seed=seed, sites=sites, held_out=held_out
+        data, out, recipe, base=base, seed=seed, sites=sites, held_out=held_out, device=device
     )
     finish(f"Wrote {out}", detector.problems)
 
@@ -49,10 +50,11 @@ def tune(
     recipe: RecipeName = "handcrafted",
     seed: Seed = 0,
     sites: Sites = None,
+    device: Device = "auto",
     scheduler: Scheduler = None,
 ) -> None:
     """Search for the SVM's C and gamma, beside grid and random search."""
-    tuning = spanwatch.tune(data, out, recipe, seed=seed, sites=sites, scheduler=scheduler)
+    tuning = spanwatch.tune(data, out, recipe, seed=seed, sites=sites, scheduler=scheduler, device=device)
     finish(
         f"Train with --recipe {out / 'tuned.toml'}; the plots are beside it.", tuning["problems"]
     )
@@ -64,9 +66,10 @@ def evaluate(
     ],
     data: Data,
     out: OutFolder,
+    device: Device = "auto",
 ) -> None:
     """Score a model or a predictions file against labels."""
-    metrics = spanwatch.evaluate(subject, data, out)
+    metrics = spanwatch.evaluate(subject, data, out, device=device)
     finish(f"Wrote {out / 'metrics.json'} and plots.", metrics["problems"])
 
 
@@ -80,13 +83,31 @@ def compare(
     seed: Seed = 0,
     sites: Sites = None,
     held_out: HeldOut = 0.25,
+    device: Device = "auto",
 ) -> None:
     """Train several recipes on one split, and tabulate them. Run it again to resume."""
-    names = [name.strip() for name in recipes.split(",") if name.strip()]
     comparison = spanwatch.compare(
-        data, names, out, test=test, seed=seed, sites=sites, held_out=held_out
+        data, _listed(recipes), out, test=test, seed=seed, sites=sites, held_out=held_out, device=device
     )
     finish(f"Open {out / 'comparison.html'}", comparison["problems"])
 
 
-COMMANDS = (train, tune, evaluate, compare)
+def explain(
+    photo: Annotated[Path, Argument(metavar="PHOTO")],
+    out: OutFolder,
+    model: ModelName = "default",
+    layers: Annotated[
+        str, Option(metavar="A,B,...", help="A network's layers to draw [default: a few].")
+    ] = "",
+    device: Device = "auto",
+) -> None:
+    """Draw each stage of a model's work on one photo."""
+    pictures = spanwatch.explain(photo, out, model, layers=_listed(layers), device=device)
+    finish(f"Wrote {len(pictures)} pictures. Open {out / 'explanation.html'}", [])
+
+
+def _listed(names: str) -> list[str]:
+    return [name.strip() for name in names.split(",") if name.strip()]
+
+
+COMMANDS = (train, tune, evaluate, compare, explain)

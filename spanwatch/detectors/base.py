@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from spanwatch.classic_cv.geometry import Wire
 from spanwatch.classic_cv.preprocess import STEPS
 from spanwatch.classic_cv.quality import quality_flags
+from spanwatch.classifiers.expansion import KernelExpansion
+from spanwatch.detectors.extractor import Extractor
 from spanwatch.errors import SpanwatchError, UnreadableError
 from spanwatch.files import StrPath, file_digest, printable, writable_folder, write_file
 from spanwatch.model_file import Model
@@ -27,13 +31,22 @@ class Detector(ABC):
 
     needs_wires = False
     margin = 0.08
+    network: Any = None  # the torch module, if there is one
 
-    def __init__(self, model: Model) -> None:
-        self.model = model
+    def __init__(self, model: Model, device: str = "auto") -> None:
+        self.model, self.device = model, device
         self.recipe = model.header.recipe
         self.classes = model.header.classes
         self.threshold = model.header.threshold
         self.problems: list[str] = []  # files that `train` could not use; not saved with the model
+
+    @property
+    def is_on_gpu(self) -> bool:
+        if not self.recipe.needs_torch:
+            return False
+        from spanwatch.networks.devices import Device
+
+        return Device.named(self.device).name == "cuda"
 
     def detect(self, photo: StrPath | np.ndarray, threshold: float | None = None) -> Result:
         """Look at a photo file, or an RGB uint8 array. `threshold` overrides the model's own."""
@@ -75,6 +88,30 @@ class Detector(ABC):
         write_file(writable_folder(Path(path).parent) / Path(path).name, self.model.content)
 
 
+@dataclass(frozen=True, eq=False)
+class Regions:
+    """Boxes in `image`, and the SVM's row for each. The extractor gave its first `columns`."""
+
+    image: np.ndarray
+    boxes: np.ndarray
+    rows: np.ndarray
+    columns: int
+
+
+class SvmDetector(Detector):
+    """Regions, their features, and an SVM's verdict on each."""
+
+    def __init__(self, model: Model, device: str = "auto") -> None:
+        super().__init__(model, device)
+        self.svm = KernelExpansion(**model.part("svm"))
+        self.extractor = Extractor.of(model, device)
+        self.network = self.extractor.deep and self.extractor.deep.network
+
+    @abstractmethod
+    def regions(self, photo: Photo) -> Regions | None:
+        """What the SVM is shown, if anything."""
+
+
 def check_threshold(threshold: float) -> None:
     if not 0 <= threshold <= 1:
         raise SpanwatchError(f"The threshold must be from 0 to 1, not {threshold}.")
@@ -84,4 +121,5 @@ def prepared(pixels: np.ndarray, recipe: Recipe) -> np.ndarray:
     """The image that features are taken from: preprocessed, then at the recipe's size."""
     for step in recipe.preprocess:
         pixels = STEPS[step["step"]](pixels, **{k: v for k, v in step.items() if k != "step"})
-    return fit_within(pixels, recipe.side, enlarge=True)
+    side = max(recipe.side, min(max(pixels.shape), recipe.max_side))
+    return fit_within(pixels, side, enlarge=True)

@@ -16,9 +16,9 @@ from spanwatch.classic_cv.geometry import Wire
 from spanwatch.classic_cv.proposals import selective_search, sliding_windows
 from spanwatch.classic_cv.towers import nest_candidates, tower_regions
 from spanwatch.classifiers.expansion import KernelExpansion, sigmoid
-from spanwatch.detectors.base import Detector, prepared
+from spanwatch.detectors.base import Regions, SvmDetector, prepared
+from spanwatch.detectors.extractor import Extractor, RegionMaps
 from spanwatch.features.canvas import integral, pool
-from spanwatch.features.handcrafted import FeatureMaps, box_parts
 from spanwatch.model_file import Model
 from spanwatch.photos import Photo
 from spanwatch.recipes import Recipe
@@ -33,14 +33,14 @@ _MAX_FINDINGS = 100
 class View:
     """One image at the recipe's size, with what every stage reads from it."""
 
-    def __init__(self, image: np.ndarray, recipe: Recipe) -> None:
-        self.image, self.recipe = image, recipe
+    def __init__(self, image: np.ndarray, extractor: Extractor) -> None:
+        self.image, self.extractor, self.recipe = image, extractor, extractor.recipe
         self.height, self.width = image.shape[:2]
         self._heat = np.empty(0)
 
     @cached_property
-    def maps(self) -> FeatureMaps:
-        return FeatureMaps(self.image, self.recipe.features)
+    def maps(self) -> RegionMaps:
+        return RegionMaps(self.image, self.extractor)
 
     @cached_property
     def spots(self) -> np.ndarray:
@@ -63,21 +63,21 @@ class View:
 
     def proposals(self, arrays: Mapping[str, np.ndarray]) -> np.ndarray:
         if self.recipe.proposals == "selective_search":
-            return selective_search(self.image)
+            return selective_search(self.image, limit=self.recipe.max_proposals)
         if self.recipe.proposals == "tower_regions":
             return nest_candidates(self.image, arrays["colour_odds"], tower_regions(self.image))
         return sliding_windows(self.image.shape, arrays["sizes"], 0.3)
 
     def layout(self, boxes: np.ndarray, grid: int = 5) -> np.ndarray:
         """The coarse map in and round each box, with the box's size and place."""
-        parts = box_parts(boxes, grid, (grid / (grid - 2),)) / SPOT + 1
+        parts = geometry.box_parts(boxes, grid, (grid / (grid - 2),)) / SPOT + 1
         heat = pool(self._heat, parts).reshape(len(boxes), grid * grid * len(self._peak))
         sizes = np.log(geometry.centres_and_sizes(boxes)[1])
         peaks = np.tile(self._peak, (len(boxes), 1))
         return np.hstack([heat, sizes, sizes[:, :1] - sizes[:, 1:], peaks], dtype=np.float32)
 
     def describe(self, boxes: np.ndarray) -> np.ndarray:
-        own = self.maps.describe(boxes, self.recipe.grid, self.recipe.contexts)
+        own = self.maps.describe(boxes)
         layout = self.layout(boxes, 8)
         # Repeated, or its few numbers would be lost among the many features.
         return np.hstack([own, np.tile(layout, max(1, own.shape[1] // layout.shape[1] // 2))])
@@ -101,33 +101,61 @@ class View:
         return boxes
 
 
-class BoxDetector(Detector):
-    def __init__(self, model: Model) -> None:
-        super().__init__(model)
-        self.texture, self.ranker, self.svm = (
-            KernelExpansion(**model.part(name)) for name in ("texture", "ranker", "svm")
+class BoxDetector(SvmDetector):
+    def __init__(self, model: Model, device: str = "auto") -> None:
+        super().__init__(model, device)
+        self.texture, self.ranker = (
+            KernelExpansion(**model.part(n)) for n in ("texture", "ranker")
         )
         self.regressor = KernelExpansion(**part) if (part := model.part("regressor")) else None
         self._proposer = model.part("proposals")
 
     def proposals(self, photo: Photo) -> np.ndarray:
-        view = View(prepared(photo.pixels, self.recipe), self.recipe)
+        view = View(prepared(photo.pixels, self.recipe), self.extractor)
         return view.proposals(self._proposer) * photo.width / view.width
 
-    def find(self, photo: Photo, threshold: float) -> tuple[list[Wire], list[Finding]]:
-        view = View(prepared(photo.pixels, self.recipe), self.recipe)
+    def regions(self, photo: Photo) -> Regions:
+        view = View(prepared(photo.pixels, self.recipe), self.extractor)
         view.use_heat(view.map_texture(self.texture))
         boxes = view.refined(
             view.shortlist(view.proposals(self._proposer), self.ranker), self.regressor
         )
-        # With several classes the first output is the background.
-        chances = sigmoid(self.svm(view.describe(boxes)))[:, -len(self.classes) :]
-        scale, findings = np.array([photo.width / view.width, photo.height / view.height] * 2), []
-        for label, scores in zip(self.classes, chances.T, strict=True):
-            kept = geometry.non_maximum_suppression(boxes, scores, self.recipe.nms_iou)
-            # Near-equal boxes vote on the place, which steadies it.
-            votes = (geometry.iou(boxes[kept], boxes) > 0.55) * (scores + 1e-6)
-            for box, score in zip(votes @ boxes / votes.sum(1)[:, None], scores[kept], strict=True):
-                if score >= threshold:
-                    findings.append(Finding(label, float(score), box * scale))
-        return [], sorted(findings, key=lambda finding: -finding.score)[:_MAX_FINDINGS]
+        columns = view.maps.describe(boxes[:0]).shape[1]
+        return Regions(view.image, boxes, view.describe(boxes), columns)
+
+    def find(self, photo: Photo, threshold: float) -> tuple[list[Wire], list[Finding]]:
+        regions = self.regions(photo)
+        boxes = regions.boxes * to_photo(regions.image, photo)
+        chances = object_chances(self.svm(regions.rows), self.classes)
+        return [], box_findings(boxes, chances, self.classes, self.recipe, threshold)
+
+
+def to_photo(image: np.ndarray, photo: Photo) -> np.ndarray:
+    """What to multiply a box in a resized image by."""
+    return np.array([photo.width / image.shape[1], photo.height / image.shape[0]] * 2)
+
+
+def object_chances(odds: np.ndarray, classes: list[str]) -> np.ndarray:
+    """With several classes the SVM's first output is the background."""
+    return sigmoid(odds)[:, -len(classes) :]
+
+
+def box_findings(
+    boxes: np.ndarray, chances: np.ndarray, classes: list[str], recipe: Recipe, threshold: float
+) -> list[Finding]:
+    """Thin each class's boxes by non-maximum suppression; `chances` has a column a class."""
+    findings = []
+    for label, scores in zip(classes, chances.T, strict=True):
+        passed = np.flatnonzero(scores >= max(threshold, 1e-9))
+        kept = passed[
+            geometry.non_maximum_suppression(
+                boxes[passed], scores[passed], recipe.nms_iou, _MAX_FINDINGS
+            )
+        ]
+        # Near-equal boxes vote on the place, which steadies it.
+        votes = (geometry.iou(boxes[kept], boxes) > 0.55) * scores
+        places = votes @ boxes / votes.sum(1)[:, None]
+        findings += [
+            Finding(label, float(scores[i]), box) for i, box in zip(kept, places, strict=True)
+        ]
+    return sorted(findings, key=lambda finding: -finding.score)[:_MAX_FINDINGS]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -11,8 +12,7 @@ from spanwatch.classic_cv.geometry import Wire
 from spanwatch.classic_cv.proposals import selective_search
 from spanwatch.classifiers.expansion import KernelExpansion
 from spanwatch.detectors.base import prepared
-from spanwatch.features.handcrafted import FeatureMaps
-from spanwatch.recipes import Recipe
+from spanwatch.detectors.extractor import Extractor, RegionMaps
 
 WINDOW = 0.08  # of the photo's longer side
 NO_CROWN = -4.0  # log-odds where no region says anything
@@ -21,23 +21,27 @@ NO_CROWN = -4.0  # log-odds where no region says anything
 class Ground:
     """What lies under and beside the wires, ready to be described. All in the photo's pixels."""
 
-    def __init__(self, pixels: np.ndarray, wires: Sequence[Wire], recipe: Recipe) -> None:
-        image = prepared(pixels, recipe)
-        self.recipe, self.wires, self.size = recipe, wires, pixels.shape[1::-1]
+    def __init__(self, pixels: np.ndarray, wires: Sequence[Wire], extractor: Extractor) -> None:
+        self.extractor, self.recipe = extractor, extractor.recipe
+        image = prepared(pixels, self.recipe)
+        self.wires, self.size = wires, pixels.shape[1::-1]
         self.window = WINDOW * max(pixels.shape)
         self.zoom = max(image.shape) / max(pixels.shape)
         self._small_wires = [wire.rescaled(self.zoom) for wire in wires]
         self.image = erase_wires(image, self._small_wires)
-        self._maps = FeatureMaps(self.image, recipe.features)
+
+    @cached_property
+    def maps(self) -> RegionMaps:
+        return RegionMaps(self.image, self.extractor)
 
     def regions(self) -> np.ndarray:
         if self.recipe.proposals == "corridor_windows":
             return corridor_windows(self.wires, self.window, self.window / 2)
         corridor = corridor_mask(self.image.shape, self._small_wires, self.window * self.zoom)
-        return selective_search(self.image, corridor) / self.zoom
+        return selective_search(self.image, corridor, self.recipe.max_proposals) / self.zoom
 
     def describe(self, boxes: np.ndarray) -> np.ndarray:
-        return self._maps.describe(boxes * self.zoom, self.recipe.grid, self.recipe.contexts)
+        return self.maps.describe(boxes * self.zoom)
 
     def crown_odds(
         self, svm: KernelExpansion, regions: np.ndarray, lines: Sequence[np.ndarray]

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from weakref import WeakKeyDictionary
+
 import numpy as np
 
 from spanwatch.classic_cv.boxes import bounding_box, clipped
@@ -9,9 +11,9 @@ from spanwatch.classic_cv.geometry import Wire, resampled, rescale, simplified
 from spanwatch.classic_cv.wires.selection import TracedWire, WireVerifier, traced_wires
 from spanwatch.classic_cv.wires.textbook import textbook_wires
 from spanwatch.classic_cv.wires.tracks import COLUMN
-from spanwatch.classifiers.expansion import KernelExpansion, logistic, sigmoid
+from spanwatch.classifiers.expansion import logistic, sigmoid
 from spanwatch.detectors.adjacent import adjacent_stretches
-from spanwatch.detectors.base import Detector
+from spanwatch.detectors.base import Regions, SvmDetector
 from spanwatch.detectors.ground import WINDOW, Ground
 from spanwatch.detectors.stretches import (
     Stretch,
@@ -39,22 +41,24 @@ def find_wires(pixels: np.ndarray, recipe: Recipe, verifier: WireVerifier) -> li
     return [TracedWire(p, w.width, w.score, np.ones(len(p)), np.zeros(len(p))) for w, p in lines]
 
 
-class TreeDetector(Detector):
+class TreeDetector(SvmDetector):
     """Finds `covering`, `crossing` and `adjacent` trees."""
 
     needs_wires = True
 
-    def __init__(self, model: Model) -> None:
-        super().__init__(model)
+    def __init__(self, model: Model, device: str = "auto") -> None:
+        super().__init__(model, device)
         self.verifier = wire_verifier(model.part("wires"))
-        self.svm = KernelExpansion(**model.part("svm"))
         self._scorers = model.part("findings")
+        # Scoring asks for one photo's findings at two thresholds.
+        self._seen: WeakKeyDictionary[Photo, tuple[Ground, list[np.ndarray]]] = WeakKeyDictionary()
 
     def find(self, photo: Photo, threshold: float) -> tuple[list[Wire], list[Finding]]:
-        wires = find_wires(photo.pixels, self.recipe, self.verifier)
-        if not wires:
+        if not (wires := find_wires(photo.pixels, self.recipe, self.verifier)):
             return [], []
-        ground, crowns = self.crowns(photo.pixels, wires)
+        if photo not in self._seen:
+            self._seen[photo] = self.crowns(photo.pixels, wires)
+        ground, crowns = self._seen[photo]
         findings = [
             _finding(label, group, wires, photo)
             for label, groups in self._groups(ground, wires, crowns, threshold).items()
@@ -66,8 +70,15 @@ class TreeDetector(Detector):
         self, pixels: np.ndarray, wires: list[TracedWire]
     ) -> tuple[Ground, list[np.ndarray]]:
         """The ground, and the log-odds of a crown at each point of each wire."""
-        ground = Ground(pixels, wires, self.recipe)
+        ground = Ground(pixels, wires, self.extractor)
         return ground, ground.crown_odds(self.svm, ground.regions(), [w.points for w in wires])
+
+    def regions(self, photo: Photo) -> Regions | None:
+        if not (wires := find_wires(photo.pixels, self.recipe, self.verifier)):
+            return None
+        ground = Ground(photo.pixels, wires, self.extractor)
+        rows = ground.describe(boxes := ground.regions())
+        return Regions(ground.image, boxes * ground.zoom, rows, rows.shape[1])
 
     def _groups(
         self, ground: Ground, wires: list[TracedWire], crowns: list[np.ndarray], threshold: float

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+import hashlib
 import io
 import re
 import unicodedata
@@ -18,7 +19,7 @@ import numpy as np
 
 from spanwatch.classic_cv.boxes import bounding_box, corners
 from spanwatch.errors import SpanwatchError, UnreadableError
-from spanwatch.files import read_text
+from spanwatch.files import file_digest, read_text
 from spanwatch.photos import Photo, PhotoFile, read_photo
 
 MAX_LABEL_BYTES = 1 << 30
@@ -127,6 +128,15 @@ class Dataset:
 
     def subset(self, indices: Iterable[int]) -> Dataset:
         return replace(self, samples=[self.samples[i] for i in indices])
+
+    def digest(self) -> str:
+        """Changes with any photo or label."""
+        digest = hashlib.sha256()
+        for sample in self.samples:
+            shapes = [(s.label, s.kind, s.crowd, s.points.tolist()) for s in sample.shapes]
+            content = sample.path and file_digest(sample.path)
+            digest.update(ascii((sample.name, content, sample.label, sample.site, shapes)).encode())
+        return digest.hexdigest()
 
     def summary(self) -> str:
         counts = ", ".join(f"{name} {n}" for name, n in sorted(self.counts().items())) or "none"

@@ -8,14 +8,23 @@ import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError, field_validator
+from pydantic import Field, TypeAdapter, ValidationError, field_validator
 
 from spanwatch.classic_cv.preprocess import STEPS
+from spanwatch.classic_cv.proposals import MAX_PROPOSALS
 from spanwatch.errors import SpanwatchError, UnreadableError
 from spanwatch.features.handcrafted import FEATURES
 from spanwatch.files import StrPath, read_text
+from spanwatch.recipes.sections import Augment, Network, Section, Svm, Training
 
 Task = Literal["trees", "boxes", "photos"]
+PYRAMIDS = ("resnet50", "fpn", "improved_fpn")
+_SECTIONS: dict[str, type[Section]] = {
+    "augment": Augment,
+    "svm": Svm,
+    "network": Network,
+    "training": Training,
+}
 _FOLDER = Path(__file__).parent
 _PROPOSALS = {
     "trees": ("corridor_windows", "selective_search"),
@@ -48,53 +57,33 @@ _TASK_DEFAULTS: dict[str, dict[str, Any]] = {
         "contexts": [1],
     },
 }
+# On top of those, with network features: by route, then by task.
+_ROUTE_DEFAULTS: dict[str, dict[str, dict[str, Any]]] = {
+    "photo": {
+        "trees": {"contexts": [0.8, 2.5]},
+        "boxes": {"side": 512},
+        "photos": {"side": 768, "augment": {"copies": 1}, "training": {"epochs": 4}},
+    },
+    "crops": {
+        "trees": {"proposals": "selective_search"},
+        "boxes": {"proposals": "selective_search"},
+        "photos": {},
+    },
+}
 
 
-class _Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
-
-
-class Augment(_Section):
-    """Each training photo gets `copies` random variations, within these bounds."""
-
-    copies: int = Field(3, ge=0, le=50)
-    shift: float = Field(0.05, ge=0, le=0.5)
-    rotation: float = Field(5, ge=0, le=180)
-    mirror: bool = True
-    scale: float = Field(0.25, ge=0, le=2)
-    brightness: float = Field(0.15, ge=0, lt=1)
-    contrast: float = Field(0.15, ge=0, lt=1)
-    colour: float = Field(0.12, ge=0, lt=1)
-    gaussian_noise: float = Field(3, ge=0, le=100)
-    salt_and_pepper: float = Field(0.0005, ge=0, le=0.5)
-
-
-class Svm(_Section):
-    """`search = "none"` takes `c` and `gamma` as given, or else scikit-learn's defaults."""
-
-    search: Literal["genetic", "none"] = "genetic"
-    population_size: int = Field(10, ge=2, le=1000)
-    generations: int = Field(5, ge=0, le=1000)
-    folds: int = Field(3, ge=2, le=20)
-    fitness_threshold: float = Field(1.0, gt=0, le=1)
-    c: float = Field(1.0, gt=0)
-    gamma: float | None = Field(None, gt=0)
-    max_c: float = Field(512, ge=1, le=1e6)
-    max_gamma: float = Field(16, ge=0.1, le=1e6)
-    balanced: bool = False
-    max_samples: int = Field(12_000, ge=100, le=200_000)
-
-
-class Recipe(_Section):
+class Recipe(Section):
     """What is left out takes the default of the task, which the labels decide unless it is set."""
 
     name: str = "custom"
     task: Task | Literal["auto"] = "auto"
     wires: Literal["traced", "textbook"] = "traced"
-    preprocess: list[dict[str, Any]] = []
+    preprocess: list[dict[str, Any]] = Field([])
     proposals: str = ""
+    max_proposals: int = Field(MAX_PROPOSALS, ge=1, le=20_000)
     features: list[str] = Field([], min_length=1)
     side: int = Field(512, ge=64, le=2048)
+    max_side: int = Field(0, ge=0, le=2048)
     grid: int = Field(1, ge=1, le=8)
     contexts: list[Annotated[float, Field(gt=0)]] = Field([1], min_length=1, max_length=8)
     mining_rounds: int = Field(1, ge=0, le=10)
@@ -102,12 +91,32 @@ class Recipe(_Section):
     nms_iou: float = Field(0.3, gt=0, le=1)
     augment: Augment = Augment()
     svm: Svm = Svm()
+    network: Network = Network()
+    training: Training = Training()
+
+    @property
+    def pyramid(self) -> str:
+        """The network feature among `features`, if there is one."""
+        return next((name for name in self.features if name in PYRAMIDS), "")
+
+    @property
+    def needs_torch(self) -> bool:
+        return bool(self.pyramid)
+
+    @property
+    def method(self) -> str:
+        """The module, in `detectors` and in `training`, that carries the recipe out."""
+        is_cropped = self.task == "boxes" and self.pyramid and self.network.route == "crops"
+        return "crops" if is_cropped else self.task
 
     @field_validator("features")
     @classmethod
     def _known_features(cls, names: list[str]) -> list[str]:
-        if unknown := [name for name in names if name not in FEATURES]:
-            raise ValueError(f"{unknown[0]!r} is not one of {', '.join(FEATURES)}")
+        known = [*FEATURES, *PYRAMIDS]
+        if unknown := [name for name in names if name not in known]:
+            raise ValueError(f"{unknown[0]!r} is not one of {', '.join(known)}")
+        if sum(name in PYRAMIDS for name in names) > 1:
+            raise ValueError(f"give only one of {', '.join(PYRAMIDS)}")
         return names
 
     @field_validator("preprocess", mode="before")
@@ -119,16 +128,19 @@ class Recipe(_Section):
 
     def for_task(self, task: Task) -> Recipe:
         """The recipe with nothing left open, as a model file keeps it."""
-        proposals = self.proposals or _PROPOSALS[task][0]
-        if proposals not in _PROPOSALS[task]:
+        layers = [{"proposals": _PROPOSALS[task][0]}, _TASK_DEFAULTS[task]]
+        if self.pyramid:
+            layers.append(_ROUTE_DEFAULTS[self.network.route][task])
+        layers += [self.model_dump(exclude_unset=True), {"task": task}]
+        merged: dict[str, Any] = {}
+        for layer in layers:
+            merged |= {k: merged.get(k, {}) | v if k in _SECTIONS else v for k, v in layer.items()}
+        if merged["proposals"] not in _PROPOSALS[task]:
             raise SpanwatchError(
-                f"The recipe {self.name} asks for {proposals!r} proposals, but these labels "
+                f"The recipe {self.name} asks for {self.proposals!r} proposals, but these labels "
                 f"train a model of {task}; use {' or '.join(_PROPOSALS[task])}."
             )
-        given = self.model_dump(exclude_unset=True) | {"task": task, "proposals": proposals}
-        defaults = _TASK_DEFAULTS[task]
-        sections = {key: defaults.get(key, {}) | given.get(key, {}) for key in ("augment", "svm")}
-        return Recipe.model_validate(defaults | given | sections)
+        return Recipe.model_validate(merged)
 
 
 def built_in_recipes() -> list[str]:
@@ -175,7 +187,7 @@ def _explained(error: ValidationError) -> str:
     key = ".".join(map(str, first["loc"]))
     if first["type"] != "extra_forbidden":
         return f"correct {key}: {first['msg'].removeprefix('Value error, ')}"
-    sections: dict[str, type[BaseModel]] = {"": Recipe, "svm.": Svm, "augment.": Augment}
+    sections = {"": Recipe} | {f"{name}.": section for name, section in _SECTIONS.items()}
     keys = [prefix + name for prefix, model in sections.items() for name in model.model_fields]
     close = difflib.get_close_matches(key, keys, 1)
     return f"{key} is not a key; " + (f"write {close[0]}" if close else f"use {', '.join(keys)}")

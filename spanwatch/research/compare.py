@@ -17,14 +17,16 @@ from spanwatch.detectors.base import Detector
 from spanwatch.errors import SpanwatchError
 from spanwatch.evaluation.curves import bootstrap_interval, mean_precision
 from spanwatch.evaluation.scoring import evaluate_detector
-from spanwatch.files import StrPath, file_digest, picture_folder, write_file
+from spanwatch.files import StrPath, picture_folder, write_file
 from spanwatch.labels.dataset import Dataset
 from spanwatch.labels.splits import split_dataset, with_sites
 from spanwatch.progress import say
-from spanwatch.recipes import Recipe, load_recipe
+from spanwatch.recipes import Recipe
 from spanwatch.research.comparison_page import worst_pictures, write_comparison
-from spanwatch.research.data import Data, check_held_out, load, settled, trainer
+from spanwatch.research.data import Data, check_held_out, load, settled, usable_recipe
 from spanwatch.research.evaluate import write_evaluation
+from spanwatch.training import trained_model
+from spanwatch.training.setup import Setup
 
 _TIMED_PHOTOS = 12
 
@@ -38,11 +40,12 @@ def compare(
     seed: int = 0,
     sites: StrPath | None = None,
     held_out: float = 0.25,
+    device: str = "auto",
 ) -> dict[str, Any]:
     """What `spanwatch compare` does. Returns {"rows": one a recipe, "problems": unusable files}."""
     check_held_out(held_out)
     loaded = [
-        load_recipe(recipe)
+        usable_recipe(recipe, device)
         for recipe in (recipes.split(",") if isinstance(recipes, str) else recipes)
     ]
     folders = [re.sub(r"[^\w-]", "_", recipe.name).lower() for recipe in loaded]
@@ -62,14 +65,19 @@ def compare(
         raise SpanwatchError(
             "There are no labels left to score on; add photos from other sites, or give --test."
         )
-    stamp, rows = f"{version('spanwatch')} {seed} {_digest(training)} {_digest(testing)}", []
+    stamp, rows = (
+        f"{version('spanwatch')} {seed} {device} {training.digest()} {testing.digest()}",
+        [],
+    )
     for recipe, name in zip(loaded, folders, strict=True):
         key = hashlib.sha256((stamp + recipe.model_dump_json()).encode()).hexdigest()
         if row := _finished(folder / name, key):
             say(f"{recipe.name}: done before.")
         else:
             say(f"{recipe.name}: training on {len(training.samples)} photos.")
-            row = _run(recipe, training, testing, seed, picture_folder(folder / name)) | {
+            row = _run(
+                recipe, training, testing, Setup(seed, device), picture_folder(folder / name)
+            ) | {
                 "key": key,
                 "folder": name,
             }
@@ -91,12 +99,19 @@ def _finished(folder: Path, key: str) -> dict[str, Any] | None:
 
 
 def _run(
-    recipe: Recipe, training: Dataset, testing: Dataset, seed: int, folder: Path
+    recipe: Recipe, training: Dataset, testing: Dataset, setup: Setup, folder: Path
 ) -> dict[str, Any]:
     (folder / "row.json").unlink(missing_ok=True)  # it would vouch for files about to change
-    started = time.perf_counter()
-    detector = detector_of(trainer(recipe).train(training, recipe, seed))
-    seconds = time.perf_counter() - started
+    model = trained_model(training, recipe, setup)
+    seconds = time.monotonic() - setup.started
+    return scored_row(detector_of(model, setup.device), seconds, testing, folder)
+
+
+def scored_row(
+    detector: Detector, seconds: float, testing: Dataset, folder: Path
+) -> dict[str, Any]:
+    """A row of the comparison, with the model, its plots and its worst errors in `folder`."""
+    recipe = detector.recipe
     detector.save(folder / "model.safetensors")
     evaluation = evaluate_detector(detector, testing)
     say(f"{recipe.name}: {evaluation.summary()}")
@@ -124,19 +139,3 @@ def _speed(detector: Detector, dataset: Dataset) -> float:
     for sample in samples:
         detector.find(sample.photo(), detector.threshold)
     return len(samples) / (time.perf_counter() - started)
-
-
-def _digest(dataset: Dataset) -> str:
-    """Changes with any photo or label."""
-    digest = hashlib.sha256()
-    for sample in dataset.samples:
-        shapes = [(s.label, s.kind, s.crowd, s.points.tolist()) for s in sample.shapes]
-        facts = (
-            sample.name,
-            sample.path and file_digest(sample.path),
-            sample.label,
-            sample.site,
-            shapes,
-        )
-        digest.update(ascii(facts).encode())
-    return digest.hexdigest()

@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from importlib import import_module
 from pathlib import Path
-from types import ModuleType
 
 from spanwatch.detectors import load_model
 from spanwatch.errors import SpanwatchError
@@ -13,8 +11,9 @@ from spanwatch.files import StrPath
 from spanwatch.labels.dataset import Dataset
 from spanwatch.labels.loading import load_dataset
 from spanwatch.labels.vocabulary import task_of
+from spanwatch.networks import check_device, require_deep
 from spanwatch.progress import say
-from spanwatch.recipes import Recipe
+from spanwatch.recipes import Recipe, load_recipe
 from spanwatch.survey.folder import FlightFolder
 from spanwatch.survey.reviewed import reviewed_dataset
 
@@ -49,9 +48,13 @@ def _shows_wires(dataset: Dataset) -> bool:
     return sum(wired) >= len(wired) / 5
 
 
-def trainer(recipe: Recipe) -> ModuleType:
-    """The task's module in `spanwatch.training`, with `train` and `svm_examples`."""
-    return import_module(f"spanwatch.training.{recipe.task}")
+def usable_recipe(recipe: Recipe | StrPath, device: str) -> Recipe:
+    """Before any long work: the recipe is valid, and what it runs on is here."""
+    recipe = load_recipe(recipe)
+    if recipe.needs_torch:
+        require_deep(f"The recipe {recipe.name}")
+    check_device(device)
+    return recipe
 
 
 def check_held_out(share: float) -> None:

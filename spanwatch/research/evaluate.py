@@ -16,10 +16,12 @@ from spanwatch.progress import say
 from spanwatch.research.data import Data, check_not_inputs, load
 
 
-def evaluate(subject: Detector | StrPath, data: Data, out: StrPath | None = None) -> dict[str, Any]:
+def evaluate(
+    subject: Detector | StrPath, data: Data, out: StrPath | None = None, *, device: str = "auto"
+) -> dict[str, Any]:
     """What `spanwatch evaluate` does. Returns the contents of metrics.json."""
     if not isinstance(subject, Detector) and not _is_predictions(subject):
-        subject = load_model(subject)
+        subject = load_model(subject, device)
     if out is not None:
         check_not_inputs([Path(out, "metrics.json")], [subject, data])
         picture_folder(out)

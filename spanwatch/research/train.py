@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from spanwatch.detectors import detector_of, load_model
-from spanwatch.detectors.base import Detector
+from spanwatch.detectors.base import Detector, SvmDetector
 from spanwatch.errors import SpanwatchError
 from spanwatch.evaluation.scoring import evaluate_detector
 from spanwatch.files import StrPath, writable_folder
@@ -14,10 +14,18 @@ from spanwatch.labels.dataset import Dataset
 from spanwatch.labels.splits import split_dataset, with_sites
 from spanwatch.model_file import Model, model_path, read_model
 from spanwatch.progress import say
-from spanwatch.recipes import Recipe, load_recipe
-from spanwatch.research.data import Data, check_held_out, check_not_inputs, load, settled, trainer
-from spanwatch.training import trees
+from spanwatch.recipes import Recipe
+from spanwatch.research.data import (
+    Data,
+    check_held_out,
+    check_not_inputs,
+    load,
+    settled,
+    usable_recipe,
+)
+from spanwatch.training import trained_model, trees
 from spanwatch.training.examples import with_found_values
+from spanwatch.training.setup import Setup
 
 _FEWEST_HITS = 20  # held-out objects needed before they may set the threshold
 
@@ -31,46 +39,46 @@ def train(
     seed: int = 0,
     sites: StrPath | None = None,
     held_out: float = 0.25,
+    device: str = "auto",
 ) -> Detector:
     """What `spanwatch train` does; `base` is its `--from`.
 
     A first model is scored on the held-out photos. The one returned is then fitted to all.
     """
     check_held_out(held_out)
+    setup = Setup(seed, device)
     if base and recipe:
         raise SpanwatchError("An adapted model keeps its own recipe; leave out --recipe or --from.")
-    start = _adaptable(base) if base else load_recipe(recipe or "handcrafted")
+    start = _adaptable(base, device) if base else usable_recipe(recipe or "handcrafted", device)
     if out is not None:
         _check_output(Path(out), base)
     dataset = with_sites(load(data), sites)
-    if isinstance(start, Model):
+    if isinstance(start, SvmDetector):
         model = _adapt(dataset, start, seed)
     else:
-        model = _fit(dataset, settled(start, dataset), seed, held_out)
+        model = _fit(dataset, settled(start, dataset), setup, held_out)
     facts = {"photos": len(dataset.samples), "labels": dict(dataset.counts()), "seed": seed}
-    detector = detector_of(model.updated(training=model.header.training | facts))
+    detector = detector_of(model.updated(training=model.header.training | facts), device)
     detector.problems = dataset.problems
     if out is not None:
         detector.save(out)
     return detector
 
 
-def _fit(dataset: Dataset, recipe: Recipe, seed: int, held_out: float) -> Model:
-    fit = trainer(recipe).train
-    training, test = split_dataset(dataset, held_out, seed)
+def _fit(dataset: Dataset, recipe: Recipe, setup: Setup, held_out: float) -> Model:
+    training, test = split_dataset(dataset, held_out, setup.seed)
     try:
-        first: Model | None = fit(training, recipe, seed) if test.samples else None
+        first = trained_model(training, recipe, setup) if test.samples else None
     except SpanwatchError:  # too few labels to spare any; all together may still do
         first = None
     if first is None:
         if held_out:
             say("There are too few distinct photos to hold any out, so the model is not scored.")
-        model: Model = fit(dataset, recipe, seed)
-        return model
-    evaluation = evaluate_detector(detector_of(first), test)
+        return trained_model(dataset, recipe, setup)
+    evaluation = evaluate_detector(detector_of(first, setup.device), test)
     say(f"Held out. {evaluation.summary()} Now fitting to all {len(dataset.samples)} photos.")
     found = with_found_values(recipe.svm, first.header.training["svm"])
-    model = fit(dataset, recipe.model_copy(update={"svm": found}), seed)
+    model = trained_model(dataset, recipe.model_copy(update={"svm": found}), setup)
     metrics, changes = evaluation.scored.metrics, dict[str, Any]()
     if (
         recipe.task == "boxes"
@@ -84,19 +92,19 @@ def _fit(dataset: Dataset, recipe: Recipe, seed: int, held_out: float) -> Model:
     )
 
 
-def _adapt(dataset: Dataset, base: Model, seed: int) -> Model:
+def _adapt(dataset: Dataset, base: SvmDetector, seed: int) -> Model:
     if dataset.is_whole_photo:
         raise SpanwatchError("Adapting needs boxes round the trees, not one class a photo.")
     return trees.adapt(dataset, base, seed)
 
 
-def _adaptable(name: StrPath) -> Model:
-    model = load_model(name).model
-    if model.header.recipe.task != "trees":
+def _adaptable(name: StrPath, device: str) -> SvmDetector:
+    detector = load_model(name, device)
+    if detector.recipe.task != "trees" or not isinstance(detector, SvmDetector):
         raise SpanwatchError(
-            f"Only tree models can be adapted, and {name} is not one; leave out --from."
+            f"Only tree models with an SVM can be adapted, and {name} is not one; leave out --from."
         )
-    return model
+    return detector
 
 
 def _check_output(path: Path, base: StrPath | None) -> None:

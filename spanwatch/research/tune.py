@@ -23,10 +23,12 @@ from spanwatch.evaluation import plots
 from spanwatch.files import StrPath, picture_folder, write_file
 from spanwatch.labels.splits import with_sites
 from spanwatch.progress import progress_bar, say, tracked
-from spanwatch.recipes import Recipe, load_recipe
-from spanwatch.research.data import Data, check_not_inputs, load, settled, trainer
+from spanwatch.recipes import Recipe
+from spanwatch.research.data import Data, check_not_inputs, load, settled, usable_recipe
 from spanwatch.tables import write_table
+from spanwatch.training import groundwork
 from spanwatch.training.examples import searcher, with_found_values
+from spanwatch.training.setup import Setup
 
 Evaluate = Callable[[list[Point]], list[float]]
 
@@ -39,21 +41,19 @@ def tune(
     seed: int = 0,
     sites: StrPath | None = None,
     scheduler: str | None = None,
+    device: str = "auto",
 ) -> dict[str, Any]:
     """What `spanwatch tune` does. Returns the contents of tuning.json."""
     check_not_inputs(
         [Path(out, name) for name in ("tuned.toml", "tuning.json", "tried.csv")],
         [recipe, data, sites],
     )
-    recipe, folder = load_recipe(recipe), picture_folder(out)
+    recipe, folder = usable_recipe(recipe, device), picture_folder(out)
     with connected(scheduler) if scheduler else nullcontext() as client:
         dataset = with_sites(load(data), sites)
         recipe = settled(recipe, dataset)
-        examples = (
-            trainer(recipe)
-            .svm_examples(dataset, recipe, seed)
-            .at_most(recipe.svm.max_samples, seed)
-        )
+        examples = groundwork(dataset, recipe, Setup(seed, device)).examples
+        examples = examples.at_most(recipe.svm.max_samples, seed)
         svm = searcher(recipe.svm, seed)
         validation = svm.validation(
             examples.features / examples.spread(), examples.labels, examples.sites

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
+from itertools import repeat
 from typing import TYPE_CHECKING
 
 import cv2
@@ -37,6 +39,7 @@ class Settings:
     threshold: float | None
     margin: float | None
     pictures: bool
+    device: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,6 +91,15 @@ def run_job(job: Job, settings: Settings) -> list[Seen]:
     return done
 
 
+def run_jobs(jobs: list[Job], settings: Settings) -> list[list[Seen]]:
+    """A thread a job: some decode while others wait for the network, which takes them as a batch."""
+    if len(jobs) == 1:
+        return [run_job(jobs[0], settings)]
+    _detector(settings)  # or each thread would build its own
+    with ThreadPoolExecutor(len(jobs)) as threads:
+        return list(threads.map(run_job, jobs, repeat(settings)))
+
+
 def failure(job: Job, cause: str) -> Seen:
     return Seen(Result(job.source.name, status="unreadable", error=cause).to_json())
 
@@ -128,7 +140,7 @@ def _detector(settings: Settings) -> Detector:
     from spanwatch.detectors import detector_of
     from spanwatch.model_file import parse_model
 
-    detector = detector_of(parse_model(settings.model, "The model"))
+    detector = detector_of(parse_model(settings.model, "The model"), settings.device)
     if settings.margin is not None:
         detector.margin = settings.margin
     return detector

@@ -10,14 +10,15 @@ import warnings
 from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
+from itertools import islice
 
 import loky
 import psutil
 
-from spanwatch.survey.jobs import Job, Seen, Settings, failure, run_job, use_one_thread
+from spanwatch.survey.jobs import Job, Seen, Settings, failure, run_jobs, use_one_thread
 
 DIED = "the worker died on it, perhaps out of memory; run again to retry"
-_QUEUED = 2  # jobs a worker holds, so that it never waits for the next
+_QUEUED = 2  # groups of jobs that a worker holds, so that it never waits for the next
 _settings: Settings
 
 
@@ -26,7 +27,7 @@ class _Worker:
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self.pending: deque[tuple[Job, Future[list[Seen]]]] = deque()
+        self.pending: deque[tuple[list[Job], Future[list[list[Seen]]]]] = deque()
         self._start()
 
     def _start(self) -> None:
@@ -37,45 +38,49 @@ class _Worker:
             1, initializer=_begin, initargs=(self.settings, os.getpid()), env=threads
         )
 
-    def submit(self, job: Job) -> None:
+    def submit(self, jobs: list[Job]) -> None:
         try:
-            future = self._pool.submit(_work, job)
+            future = self._pool.submit(_work, jobs)
         except BrokenExecutor as error:
             future = Future()
             future.set_exception(error)
-        self.pending.append((job, future))
+        self.pending.append((jobs, future))
 
-    def collect(self) -> tuple[Job, list[Seen]]:
-        job, future = self.pending.popleft()
+    def collect(self) -> list[tuple[Job, list[Seen]]]:
+        jobs, future = self.pending.popleft()
         try:
-            return job, future.result()
+            return list(zip(jobs, future.result(), strict=True))
         except BrokenExecutor:
-            waiting, self.pending = self.pending, deque()
+            waiting, self.pending = [others for others, _ in self.pending], deque()
             self.stop()
             self._start()
-            for other, _ in waiting:
-                self.submit(other)
-            return job, [failure(job, DIED)]
+            # Which job of a group was the cause shows only when each runs alone.
+            for others in waiting + [[job] for job in jobs if len(jobs) > 1]:
+                self.submit(others)
+            return [(job, [failure(job, DIED)]) for job in jobs if len(jobs) == 1]
 
     def stop(self) -> None:
         self._pool.shutdown(kill_workers=True)
 
 
 def run_locally(
-    jobs: Iterable[Job], settings: Settings, count: int
+    jobs: Iterable[Job], settings: Settings, count: int, group: int = 1
 ) -> Iterator[tuple[Job, list[Seen]]]:
-    """Each job with its outcome, in the order in which they finish."""
+    """Each job with its outcome, in the order in which they finish.
+
+    Each of `count` workers takes a `group` of jobs at once.
+    """
     workers, waiting = [_Worker(settings) for _ in range(count)], iter(jobs)
     try:
         while True:
             while len((idle := min(workers, key=lambda w: len(w.pending))).pending) < _QUEUED:
-                if (job := next(waiting, None)) is None:
+                if not (taken := list(islice(waiting, group))):
                     break
-                idle.submit(job)
+                idle.submit(taken)
             if not (busy := {w.pending[0][1]: w for w in workers if w.pending}):
                 return
             for future in wait(busy, return_when=FIRST_COMPLETED).done:
-                yield busy[future].collect()
+                yield from busy[future].collect()
     finally:
         for worker in workers:
             worker.stop()
@@ -95,5 +100,5 @@ def _exit_with(parent: int) -> None:
     os._exit(1)
 
 
-def _work(job: Job) -> list[Seen]:
-    return run_job(job, _settings)
+def _work(jobs: list[Job]) -> list[list[Seen]]:
+    return run_jobs(jobs, _settings)

@@ -18,15 +18,16 @@ from spanwatch.detectors.base import prepared
 from spanwatch.detectors.boxes import View
 from spanwatch.errors import SpanwatchError
 from spanwatch.labels.augment import augment
-from spanwatch.labels.dataset import Dataset, Sample, Shape, filled
-from spanwatch.labels.vocabulary import is_ignored, object_classes
+from spanwatch.labels.dataset import Dataset, Sample, filled
 from spanwatch.model_file import Header, Model, named
 from spanwatch.progress import in_threads
 from spanwatch.recipes import Recipe
-from spanwatch.training.examples import Examples, fit_svm, with_found_values
+from spanwatch.training.examples import Examples, Groundwork
+from spanwatch.training.lessons import Lesson, fitted_extractor
+from spanwatch.training.setup import Setup
+from spanwatch.training.truth import Truth, classes_to_learn, shapes_in, with_every_class
 
 Outcome = TypeVar("Outcome")
-_HIT, _MISS = 0.55, 0.4  # IoU; boxes in between teach nothing
 _FOLDS = 3
 _KEPT_IMAGES = 1000  # about 1 MB each
 _MAX_ROWS = 60_000  # that a helper stage learns from, so memory does not grow with the data
@@ -44,63 +45,28 @@ class _Variation:
     taught: np.ndarray | None = None
 
 
-@dataclass(frozen=True, eq=False)
-class _Truth:
-    shapes: list[Shape]
-    boxes: np.ndarray
-    labels: np.ndarray  # 1 for the first class
-    ignored: np.ndarray
-
-    def judge(self, boxes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each box's best IoU with an object, and that object's index."""
-        overlap = np.column_stack([geometry.iou(boxes, self.boxes), np.zeros(len(boxes))])
-        return overlap.max(1), overlap.argmax(1)
-
-    def classes_of(self, boxes: np.ndarray) -> np.ndarray:
-        """0 for background, the object's label, or -1 in doubt."""
-        overlap, index = self.judge(boxes)
-        clear = (overlap < _MISS) & ~(geometry.containment(boxes, self.ignored) > 0.5).any(1)
-        return np.select([overlap >= _HIT, clear], [np.append(self.labels, 0)[index], 0], -1)
-
-
-def train(dataset: Dataset, recipe: Recipe, seed: int) -> Model:
-    trainer = _Trainer(dataset, recipe, seed)
+def groundwork(dataset: Dataset, recipe: Recipe, setup: Setup) -> Groundwork:
+    trainer = _Trainer(dataset, recipe, setup)
     examples = trainer.first_examples()
-    svm, summary = fit_svm(examples, recipe.svm, seed)
-    for _ in range(recipe.mining_rounds):
-        hard = trainer.hard_negatives(svm).at_most(recipe.svm.max_samples // 4, seed)
-        examples = Examples.joined(
-            [examples.at_most(recipe.svm.max_samples - len(hard), seed), hard]
-        )
-        svm, summary = fit_svm(examples, with_found_values(recipe.svm, summary), seed)
-    header = Header(
-        recipe=recipe, classes=trainer.classes, threshold=0.5, training={"svm": summary}
-    )
-    return Model(header, trainer.arrays | named("svm", svm.arrays()))
-
-
-def svm_examples(dataset: Dataset, recipe: Recipe, seed: int) -> Examples:
-    return _Trainer(dataset, recipe, seed).first_examples()
+    header = Header(recipe=recipe, classes=trainer.classes, threshold=0.5)
+    return Groundwork(examples, Model(header, trainer.arrays), trainer.hard_negatives)
 
 
 class _Trainer:
-    def __init__(self, dataset: Dataset, recipe: Recipe, seed: int) -> None:
-        self.recipe, self.seed, self.classes = recipe, seed, object_classes(dataset)
-        if not self.classes:
-            raise SpanwatchError(
-                "The labels hold no boxes or polygons; draw some round the objects."
-            )
+    def __init__(self, dataset: Dataset, recipe: Recipe, setup: Setup) -> None:
+        self.recipe, self.seed, self.classes = recipe, setup.seed, classes_to_learn(dataset)
         sites = {
             site: i % _FOLDS
             for i, site in enumerate(dict.fromkeys(s.site for s in dataset.samples))
         }
         self.variations = [
-            _Variation(sample, (seed, i, copy) if copy else None, sites[sample.site])
+            _Variation(sample, (self.seed, i, copy) if copy else None, sites[sample.site])
             for i, sample in enumerate(dataset.samples)
             for copy in range(recipe.augment.copies + 1)
         ]
-        self.arrays: dict[str, np.ndarray] = {}
         self._image_of = lru_cache(_KEPT_IMAGES)(lambda s: prepared(s.photo().pixels, recipe))
+        self.extractor = fitted_extractor(recipe, setup, self._lessons, len(self.variations), 0)
+        self.arrays = self.extractor.arrays()
 
     def first_examples(self) -> Examples:
         textures, proposer = self._fit_texture()
@@ -108,7 +74,7 @@ class _Trainer:
         regressor = self._fit_regressor(ranker, proposer)
 
         def examples(
-            view: View, truth: _Truth, item: _Variation, rng: np.random.Generator
+            view: View, truth: Truth, item: _Variation, rng: np.random.Generator
         ) -> Examples:
             boxes = view.refined(
                 view.shortlist(self._proposals(view, item, proposer), ranker), regressor
@@ -116,9 +82,7 @@ class _Trainer:
             boxes = boxes[geometry.non_maximum_suppression(boxes, rng.random(len(boxes)), 0.8)]
             # A few stray boxes teach plain background, which a good shortlist never holds.
             stray = rng.permutation(sliding_windows(view.image.shape, proposer["sizes"], 1))[:3]
-            item.boxes = boxes = np.concatenate(
-                [boxes, stray, _jittered(truth.boxes, 1, 0.08, rng)]
-            )
+            item.boxes = boxes = np.concatenate([boxes, stray, truth.jittered(1, 0.08, rng)])
             labels, quota = truth.classes_of(boxes), self._quota(2 * self.recipe.svm.max_samples)
             item.taught = rows = np.concatenate(
                 [
@@ -129,17 +93,12 @@ class _Trainer:
             return Examples.of_site(view.describe(boxes[rows]), labels[rows], item.sample.site)
 
         found = Examples.joined(self._each("Describing boxes", examples))
-        if missing := set(range(len(self.classes) + 1)).difference(found.labels):
-            what = ["background", *self.classes][min(missing)]
-            raise SpanwatchError(
-                f"The labels give no usable example of {what}; add photos that show it."
-            )
-        return found
+        return with_every_class(found, self.classes)
 
     def hard_negatives(self, svm: KernelExpansion) -> Examples:
         """Background boxes, not yet taught, that the SVM is nearest to accepting."""
 
-        def mine(view: View, truth: _Truth, item: _Variation, rng: np.random.Generator) -> Examples:
+        def mine(view: View, truth: Truth, item: _Variation, rng: np.random.Generator) -> Examples:
             assert item.boxes is not None and item.taught is not None
             rows = np.setdiff1d(np.flatnonzero(truth.classes_of(item.boxes) == 0), item.taught)
             features = view.describe(item.boxes[rows])
@@ -156,7 +115,7 @@ class _Trainer:
         """A coarse-map model for each fold left out, so later stages see honest maps."""
 
         def spots(
-            view: View, truth: _Truth, item: _Variation, rng: np.random.Generator
+            view: View, truth: Truth, item: _Variation, rng: np.random.Generator
         ) -> tuple[np.ndarray, ...]:
             points, quota = view.spots.reshape(-1, 2), self._quota(_MAX_ROWS // 5)
             x, y = np.minimum(points, (view.width - 1, view.height - 1)).astype(int).T
@@ -206,7 +165,7 @@ class _Trainer:
         self, textures: list[KernelExpansion], proposer: dict[str, np.ndarray]
     ) -> KernelExpansion:
         def layouts(
-            view: View, truth: _Truth, item: _Variation, rng: np.random.Generator
+            view: View, truth: Truth, item: _Variation, rng: np.random.Generator
         ) -> tuple[np.ndarray, ...]:
             item.heat = view.map_texture(textures[item.fold])
             view.use_heat(item.heat)
@@ -235,10 +194,10 @@ class _Trainer:
         self, ranker: KernelExpansion, proposer: dict[str, np.ndarray]
     ) -> KernelExpansion | None:
         def offsets(
-            view: View, truth: _Truth, item: _Variation, rng: np.random.Generator
+            view: View, truth: Truth, item: _Variation, rng: np.random.Generator
         ) -> tuple[np.ndarray, ...]:
             shortlist = view.shortlist(self._proposals(view, item, proposer), ranker)
-            boxes = np.concatenate([shortlist, _jittered(truth.boxes, 6, 0.15, rng)])
+            boxes = np.concatenate([shortlist, truth.jittered(6, 0.15, rng)])
             overlap, index = truth.judge(boxes)
             rows = rng.permutation(np.flatnonzero(overlap > 0.3))[: self._quota(_MAX_ROWS // 3)]
             return view.describe(boxes[rows]), geometry.encode_offsets(
@@ -268,45 +227,31 @@ class _Trainer:
         return min(40, -(-total // len(self.variations)))
 
     def _each(
-        self, title: str, work: Callable[[View, _Truth, _Variation, np.random.Generator], Outcome]
+        self, title: str, work: Callable[[View, Truth, _Variation, np.random.Generator], Outcome]
     ) -> list[Outcome]:
         def one(index: int) -> Outcome:
             item = self.variations[index]
-            image = self._image_of(item.sample)
-            shapes = [
-                s.rescaled(image.shape[1] / item.sample.width)
-                for s in item.sample.shapes
-                if s.has_area
-            ]
-            if item.seed:
-                image, shapes = augment(
-                    image, shapes, self.recipe.augment, np.random.default_rng(item.seed)
-                )
-            view = View(image, self.recipe)
+            image, truth = self._made(item)
+            view = View(image, self.extractor)
             if item.heat is not None:
                 view.use_heat(item.heat)
-            return work(view, self._truth(shapes), item, np.random.default_rng([self.seed, index]))
+            return work(view, truth, item, np.random.default_rng([self.seed, index]))
 
         return in_threads(title, one, range(len(self.variations)))
 
-    def _truth(self, shapes: list[Shape]) -> _Truth:
-        objects = [s for s in shapes if s.label in self.classes and not s.crowd]
-        boxes, ignored = (
-            np.reshape([s.box for s in chosen], (-1, 4))
-            for chosen in (objects, filter(is_ignored, shapes))
+    def _lessons(self, index: int, picks: int) -> list[Lesson]:
+        item, rng = self.variations[index], np.random.default_rng([self.seed, index])
+        image, truth = self._made(item)
+        size = np.array(image.shape[1::-1])
+        anywhere = geometry.boxes_around(
+            rng.uniform(0, size, (picks, 2)), size * np.exp(rng.uniform(-3, -0.5, (picks, 2)))
         )
-        return _Truth(
-            objects,
-            boxes,
-            np.array([self.classes.index(s.label) + 1 for s in objects], int),
-            ignored,
-        )
+        return [truth.lesson(image, anywhere, picks // 2, item.sample.site, rng)]
 
-
-def _jittered(
-    boxes: np.ndarray, copies: int, spread: float, rng: np.random.Generator
-) -> np.ndarray:
-    repeated = np.repeat(boxes, copies, 0)
-    return geometry.apply_offsets(
-        repeated, rng.normal(0, spread, repeated.shape) * (1, 1, 1.5, 1.5)
-    )
+    def _made(self, item: _Variation) -> tuple[np.ndarray, Truth]:
+        image = self._image_of(item.sample)
+        shapes = shapes_in(image, item.sample)
+        if item.seed:
+            rng = np.random.default_rng(item.seed)
+            image, shapes = augment(image, shapes, self.recipe.augment, rng)
+        return image, Truth.of(shapes, self.classes)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,6 +12,7 @@ from spanwatch.classifiers.expansion import KernelExpansion
 from spanwatch.classifiers.fitness import CrossValidation
 from spanwatch.classifiers.genetic import SearchResult
 from spanwatch.classifiers.svm import GeneticSVC
+from spanwatch.model_file import Model, named
 from spanwatch.progress import core_count, progress_bar
 from spanwatch.recipes import Svm
 
@@ -50,6 +51,33 @@ class Examples:
     def spread(self) -> np.ndarray:
         """Each feature's standard deviation, with a floor so that near-constants stay small."""
         return self.features.std(0) + 0.01
+
+
+@dataclass(frozen=True, eq=False)
+class Groundwork:
+    """A model that lacks only its SVM, and the examples for that.
+
+    `harder` finds background that an SVM nearly accepts, for the recipe's rounds of mining.
+    """
+
+    examples: Examples
+    model: Model
+    harder: Callable[[KernelExpansion], Examples] | None = None
+
+    def with_svm(self, settings: Svm, seed: int) -> Model:
+        examples, recipe = self.examples, self.model.header.recipe
+        svm, summary = fit_svm(examples, settings, seed)
+        for _ in range(recipe.mining_rounds):
+            if self.harder:
+                hard = self.harder(svm).at_most(settings.max_samples // 4, seed)
+                kept = examples.at_most(settings.max_samples - len(hard), seed)
+                examples = Examples.joined([kept, hard])
+                svm, summary = fit_svm(examples, with_found_values(settings, summary), seed)
+        return self.model.updated(
+            named("svm", svm.arrays()),
+            recipe=recipe.model_copy(update={"svm": settings}),
+            training=self.model.header.training | {"svm": summary},
+        )
 
 
 def searcher(settings: Svm, seed: int) -> GeneticSVC:

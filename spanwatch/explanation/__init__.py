@@ -1,0 +1,1 @@
+"""Pictures of what each stage of a model makes of one photo."""
