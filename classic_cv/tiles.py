@@ -5,7 +5,9 @@ from __future__ import annotations
 import numpy as np
 
 from spanwatch.classic_cv.boxes import areas, bounding_box, clipped, containment, intersections
+from spanwatch.classic_cv.proposals import sliding_windows
 
+_OVERLAP = 0.25  # of a tile
 _AT_SEAM = 0.02  # of a tile's side; a box this near an inner edge was probably cut by it
 _PART = 0.6  # share of a cut box that must lie in another for both to be one object
 
@@ -16,11 +18,27 @@ def tile_grid(width: int, height: int, side: int) -> np.ndarray:
     return clipped(np.hstack([corners, corners + side]), width, height)
 
 
-def cut_by_seam(boxes: np.ndarray, tile: np.ndarray, width: int, height: int) -> np.ndarray:
+def tile_share(count: int) -> float:
+    """How much of a frame's side each of `count` overlapping tiles spans."""
+    return 1 / (count - (count - 1) * _OVERLAP)
+
+
+def overlapping_tiles(width: int, height: int, count: int) -> np.ndarray:
+    """The whole frame, then, for a `count` above 1, that many tiles each way."""
+    frame = np.array([[0, 0, width, height]])
+    if count == 1:
+        return frame
+    size = tile_share(count) * frame[:, 2:] + 0.01
+    return np.vstack(
+        [frame, sliding_windows((height, width), size, 1 - _OVERLAP).round().astype(int)]
+    )
+
+
+def cut_by_seam(boxes: np.ndarray, tiles: np.ndarray, width: int, height: int) -> np.ndarray:
     """Whether each box reaches an edge of its tile that is not also the frame's."""
-    slack = _AT_SEAM * (tile[2:] - tile[:2]).max()
-    inner = np.abs(tile - (0, 0, width, height)) > 0.5
-    return ((np.abs(boxes - tile) < slack) & inner).any(1)
+    slack = _AT_SEAM * (tiles[:, 2:] - tiles[:, :2]).max(1, keepdims=True)
+    inner = tiles != (0, 0, width, height)
+    return ((np.abs(boxes - tiles) < slack) & inner).any(1)
 
 
 def joined_at_seams(

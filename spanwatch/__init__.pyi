@@ -1,6 +1,7 @@
 from . import classic_cv as classic_cv
 from . import classifiers as classifiers
 from . import features as features
+from .baselines.onnx_export import export_onnx as export_onnx
 from .detectors import load_model as load_model
 from .errors import SpanwatchError as SpanwatchError
 from .errors import UnreadableError as UnreadableError

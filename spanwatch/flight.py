@@ -17,6 +17,7 @@ from spanwatch.errors import SpanwatchError
 from spanwatch.files import StrPath, picture_folder, printable, replacing, write_file
 from spanwatch.networks import check_device_name
 from spanwatch.progress import core_count, say, tracked
+from spanwatch.recipes import MAX_TILES
 from spanwatch.report.publish import publish
 from spanwatch.results import Result
 from spanwatch.survey.decisions import Decisions
@@ -52,6 +53,7 @@ def detect(
     *,
     threshold: float | None = None,
     margin: float | None = None,
+    tiles: int | None = None,
     report: bool = True,
     towers: StrPath | None = None,
     video_fps: float = 1.0,
@@ -69,8 +71,10 @@ def detect(
     line = read_towers(Path(towers)) if towers else []
     _check_not_overwritten(towers, folder)
     detector = load_model(model, "cpu" if scheduler else device)  # a cluster has its own GPUs
-    settings = Settings(detector.model.content, threshold, margin, report, device)
-    salt = f"{version('spanwatch')} {detector.model.hash} {threshold} {margin}"
+    if tiles is not None and (detector.recipe.method != "network" or not 1 <= tiles <= MAX_TILES):
+        raise SpanwatchError(f"--tiles takes 1 to {MAX_TILES}, and a YOLO or torchvision model.")
+    settings = Settings(detector.model.content, threshold, margin, tiles, report, device)
+    salt = f"{version('spanwatch')} {detector.model.hash} {threshold} {margin} {tiles}"
     roots = list(dict.fromkeys(printable(source.root) for source in sources))
     run = Run(roots=roots, classes=detector.classes, towers=line, report=report)
     with folder.locked():
@@ -132,7 +136,11 @@ def _is_done(outcome: list[Seen], folder: FlightFolder, report: bool) -> bool:
 
 
 def _outcomes(
-    jobs: list[Job], settings: Settings, detector: Detector, workers: int | None, scheduler: str | None
+    jobs: list[Job],
+    settings: Settings,
+    detector: Detector,
+    workers: int | None,
+    scheduler: str | None,
 ) -> Generator[tuple[Job, list[Seen]], None, None]:
     if scheduler:
         with connected(scheduler) as client:

@@ -18,6 +18,7 @@ from spanwatch.errors import UnreadableError
 WORKING_SIDE = 2048  # px; a photo is halved until its longer side fits
 MAX_PIXELS = 250_000_000
 MIN_SIDE = 16
+GREY = (114, 114, 114)  # what a network is shown beyond a photo's edge
 # Naming the formats keeps a disguised file away from Pillow's other decoders. JPEG includes MPO.
 _FORMATS = ("JPEG", "PNG", "TIFF", "WEBP", "BMP")
 SUFFIXES = frozenset(

@@ -22,6 +22,7 @@ FlightPath = Annotated[Path, Argument(metavar="DIR", help="The --out folder of a
 
 class Format(StrEnum):
     labelme = "labelme"
+    onnx = "onnx"
 
 
 def demo(out: OutFolder = Path("demo-out")) -> None:
@@ -42,6 +43,9 @@ def detect(
         float | None,
         Option(help="Reach of `adjacent`, as a share of the photo's longer side [default: 0.08]."),
     ] = None,
+    tiles: Annotated[
+        int | None, Option(help="With a detector network, also look at N×N enlarged pieces.")
+    ] = None,
     report: Annotated[bool, Option(help="Write the HTML report and its pictures.")] = True,
     towers: Annotated[
         Path | None, Option(help="CSV, KML or GeoJSON of named towers in order.")
@@ -58,6 +62,7 @@ def detect(
         model,
         threshold=threshold,
         margin=margin,
+        tiles=tiles,
         report=report,
         towers=towers,
         video_fps=video_fps,
@@ -91,12 +96,17 @@ def review(
 
 
 def export(
-    folder: FlightPath,
-    out: OutFolder,
+    source: Annotated[
+        str, Argument(metavar="DIR|MODEL", help="A reviewed flight, or a YOLO model.")
+    ],
+    out: Annotated[Path, Option(metavar="PATH", help="Where to write.", readable=False)],
     format: Annotated[Format, Option(help="What to write.")] = Format.labelme,
 ) -> None:
-    """Write the reviewed photos with their labels."""
-    dataset = spanwatch.export_labelme(folder, out)
+    """Write the reviewed photos with their labels, or a YOLO model as ONNX."""
+    if format is Format.onnx:
+        finish(f"Wrote {spanwatch.export_onnx(source, out)}", [])
+        return
+    dataset = spanwatch.export_labelme(source, out)
     finish(f"Wrote {len(dataset.samples)} reviewed photos as {format} in {out}.", dataset.problems)
 
 

@@ -54,7 +54,9 @@ def tune(
     scheduler: Scheduler = None,
 ) -> None:
     """Search for the SVM's C and gamma, beside grid and random search."""
-    tuning = spanwatch.tune(data, out, recipe, seed=seed, sites=sites, scheduler=scheduler, device=device)
+    tuning = spanwatch.tune(
+        data, out, recipe, seed=seed, sites=sites, scheduler=scheduler, device=device
+    )
     finish(
         f"Train with --recipe {out / 'tuned.toml'}; the plots are beside it.", tuning["problems"]
     )
@@ -87,7 +89,14 @@ def compare(
 ) -> None:
     """Train several recipes on one split, and tabulate them. Run it again to resume."""
     comparison = spanwatch.compare(
-        data, _listed(recipes), out, test=test, seed=seed, sites=sites, held_out=held_out, device=device
+        data,
+        _listed(recipes),
+        out,
+        test=test,
+        seed=seed,
+        sites=sites,
+        held_out=held_out,
+        device=device,
     )
     finish(f"Open {out / 'comparison.html'}", comparison["problems"])
 

@@ -17,6 +17,8 @@ _BY_METHOD = {
     "trees": "TreeDetector",
     "boxes": "BoxDetector",
     "crops": "CropDetector",
+    "network": "NetworkDetector",
+    "classifier": "NetworkClassifier",
     "photos": "PhotoClassifier",
 }
 

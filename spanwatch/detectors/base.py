@@ -31,6 +31,7 @@ class Detector(ABC):
 
     needs_wires = False
     margin = 0.08
+    tiles = 1
     network: Any = None  # the torch module, if there is one
 
     def __init__(self, model: Model, device: str = "auto") -> None:
@@ -83,6 +84,10 @@ class Detector(ABC):
     def proposals(self, photo: Photo) -> np.ndarray | None:
         """Every box that the detector would consider, if it looks for whole objects in boxes."""
         return None
+
+    def network_input(self, photo: Photo) -> np.ndarray:
+        """The image that `network` is given."""
+        return prepared(photo.pixels, self.recipe)
 
     def save(self, path: StrPath) -> None:
         write_file(writable_folder(Path(path).parent) / Path(path).name, self.model.content)

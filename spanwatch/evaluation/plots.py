@@ -74,6 +74,16 @@ def plot_pr_curves(stem: Path, curves: Mapping[str, Sequence[float]], measure: s
         )
 
 
+def plot_course(stem: Path, losses: Sequence[Any], scores: Sequence[Any], measure: str) -> None:
+    """Both are rows of (epoch, value)."""
+    with _figure(stem, xlabel="Epoch", ylabel="Training loss (line)", yscale="log") as axes:
+        axes.plot(*np.transpose(losses))
+        if scores:
+            right = axes.twinx()
+            right.plot(*np.transpose(scores), "o--", color="C1")
+            right.set(ylabel=f"{measure} on photos left out (dots)", ylim=(0, 1))
+
+
 def plot_roc(stem: Path, roc: Mapping[str, Mapping[str, Any]]) -> None:
     with _figure(
         stem, xlabel="False positive rate", ylabel="True positive rate", title="ROC"

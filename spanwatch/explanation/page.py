@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from spanwatch.detectors import load_model
-from spanwatch.detectors.base import Detector, SvmDetector, prepared
+from spanwatch.detectors.base import Detector, SvmDetector
 from spanwatch.errors import SpanwatchError, UnreadableError
 from spanwatch.explanation.stages import Picture, proposal_stage, score_stage, wire_stages
 from spanwatch.files import StrPath, picture_folder, printable, write_file
@@ -47,7 +47,7 @@ def explain(
 def _pictures(photo: Photo, detector: Detector, layers: Sequence[str]) -> Iterator[Picture]:
     result, recipe = detector.examine(photo, Result("")), detector.recipe
     regions = detector.regions(photo) if isinstance(detector, SvmDetector) else None
-    image = regions.image if regions else prepared(photo.pixels, recipe)
+    image = regions.image if regions else detector.network_input(photo)
     if detector.needs_wires:
         yield from wire_stages(photo, recipe, result.wires)
     yield Picture("input", "The picture that features are taken from.", image)

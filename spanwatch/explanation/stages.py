@@ -51,7 +51,9 @@ def wire_stages(photo: Photo, recipe: Recipe, wires: list[Wire]) -> Iterator[Pic
 def proposal_stage(photo: Photo, boxes: np.ndarray) -> Picture:
     """`boxes` are in the photo's working pixels."""
     shown = boxes[:: len(boxes) // _DRAWN_BOXES + 1]
-    caption = f"{len(boxes)} proposals" + (f", {len(shown)} drawn." if len(shown) < len(boxes) else ".")
+    caption = f"{len(boxes)} proposals" + (
+        f", {len(shown)} drawn." if len(shown) < len(boxes) else "."
+    )
     return Picture("proposals", caption, _boxed(photo.pixels, shown, np.full(len(shown), 0.3)))
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import cv2
@@ -9,6 +10,7 @@ import numpy as np
 
 from spanwatch.classic_cv.boxes import areas, boxes_around, centres_and_sizes, clipped, corners
 from spanwatch.labels.dataset import Shape
+from spanwatch.photos import GREY
 from spanwatch.recipes import Augment
 
 _VISIBLE_SHARE = 0.6  # of a box; with less in the frame it is neither a hit nor a miss
@@ -19,8 +21,8 @@ def augment(
 ) -> tuple[np.ndarray, list[Shape]]:
     """Shift, rotate, mirror, scale, relight and add noise. Shapes are in the image's pixels."""
     matrix = random_motion(image.shape, bounds, rng)
-    moved = [_moved(shape, matrix, image.shape) for shape in shapes]
-    return relight(warp(image, matrix), bounds, rng), [shape for shape in moved if shape]
+    placed = [moved(shape, matrix, image.shape) for shape in shapes]
+    return relight(warp(image, matrix), bounds, rng), [shape for shape in placed if shape]
 
 
 def random_motion(shape: tuple[int, ...], bounds: Augment, rng: np.random.Generator) -> np.ndarray:
@@ -34,10 +36,17 @@ def random_motion(shape: tuple[int, ...], bounds: Augment, rng: np.random.Genera
     return np.column_stack([linear, shift])
 
 
-def warp(image: np.ndarray, matrix: np.ndarray, border: int = cv2.BORDER_REPLICATE) -> np.ndarray:
+def warp(
+    image: np.ndarray,
+    matrix: np.ndarray,
+    border: int = cv2.BORDER_REPLICATE,
+    size: tuple[int, ...] | None = None,
+) -> np.ndarray:
     """By default the edge is smeared outwards: a reflection would show objects with no label."""
     on_centres = matrix + np.column_stack([np.zeros((2, 2)), (matrix[:, :2].sum(1) - 1) / 2])
-    return cv2.warpAffine(image, on_centres, image.shape[1::-1], borderMode=border)
+    return cv2.warpAffine(
+        image, on_centres, size or image.shape[1::-1], borderMode=border, borderValue=GREY
+    )
 
 
 def relight(image: np.ndarray, bounds: Augment, rng: np.random.Generator) -> np.ndarray:
@@ -63,17 +72,20 @@ def relight(image: np.ndarray, bounds: Augment, rng: np.random.Generator) -> np.
     return image
 
 
-def _moved(shape: Shape, matrix: np.ndarray, size: tuple[int, ...]) -> Shape | None:
+def moved(
+    shape: Shape, matrix: np.ndarray, size: Sequence[int], visible: float = _VISIBLE_SHARE
+) -> Shape | None:
+    """The shape in a warped image of (height, width) `size`, or None if it has left that."""
     points = shape.points @ matrix[:, :2].T + matrix[:, 2]
     if shape.kind == "box":
         # The box round a turned box is too loose; the one round its inscribed ellipse fits better.
         extent = np.hypot(*(matrix[:, :2] * centres_and_sizes(shape.box[None])[1]).T)
         points = corners(boxes_around(points.mean(0, keepdims=True), extent)[0])
-    moved = replace(shape, points=points)
+    whole = replace(shape, points=points)
     if not shape.has_area:
-        return moved
-    inside = clipped(moved.box, size[1], size[0])
-    if not (share := areas(inside) / areas(moved.box)):
+        return whole
+    inside = clipped(whole.box, size[1], size[0])
+    if not (share := areas(inside) / areas(whole.box)):
         return None
-    points = corners(inside) if shape.kind == "box" else points
-    return replace(shape, points=points, crowd=bool(shape.crowd or share < _VISIBLE_SHARE))
+    points = corners(inside) if shape.kind == "box" else np.clip(points, inside[:2], inside[2:])
+    return replace(shape, points=points, crowd=bool(shape.crowd or share < visible))

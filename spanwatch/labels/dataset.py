@@ -10,7 +10,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, Literal
 
@@ -90,6 +90,7 @@ class Sample:
     embedded: bool = False
     site: str | None = None
     external_id: Any = None  # COCO's image id
+    crop: tuple[float, ...] | None = None  # a view's box in the picture, as shares of its sides
 
     def file(self) -> PhotoFile:
         if self.path is None:
@@ -100,7 +101,17 @@ class Sample:
         return io.BytesIO(base64.b64decode(data[1].replace("\\n", "") if data else ""))
 
     def photo(self) -> Photo:
-        return read_photo(self.file())
+        if self.crop is None:
+            return read_photo(self.file())
+        pixels = _source_pixels(self.file())
+        x0, y0, x1, y1 = np.rint(np.multiply(self.crop, pixels.shape[1::-1] * 2)).astype(int)
+        return Photo(pixels[y0:y1, x0:x1].copy(), self.width, self.height)
+
+
+@lru_cache(128)
+def _source_pixels(file: PhotoFile) -> np.ndarray:
+    """Dozens of views are cut from each picture."""
+    return read_photo(file).pixels
 
 
 @dataclass(eq=False)
@@ -135,7 +146,11 @@ class Dataset:
         for sample in self.samples:
             shapes = [(s.label, s.kind, s.crowd, s.points.tolist()) for s in sample.shapes]
             content = sample.path and file_digest(sample.path)
-            digest.update(ascii((sample.name, content, sample.label, sample.site, shapes)).encode())
+            digest.update(
+                ascii(
+                    (sample.name, content, sample.label, sample.site, sample.crop, shapes)
+                ).encode()
+            )
         return digest.hexdigest()
 
     def summary(self) -> str:

@@ -17,6 +17,7 @@ _WIRE = re.compile(
 _NOTHING = re.compile(
     r"(clear|none|normal|negative|background|ok|healthy|unobstructed)$|no[nt]?(\b|_)|[无無]|正常"
 )
+_TOWER = re.compile(r"tower|pylon|pole|塔|[杆桿]")
 _UNSURE = ("unsure", "ignore", "__ignore__")
 
 
@@ -26,6 +27,10 @@ def is_tree(label: str) -> bool:
 
 def is_wire(label: str) -> bool:
     return bool(_WIRE.search(label)) and not is_tree(label)
+
+
+def is_tower(label: str) -> bool:
+    return bool(_TOWER.search(label))
 
 
 def is_nothing(label: str) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -20,12 +21,13 @@ FOLDER_VARIABLE = "SPANWATCH_BACKBONES"
 _IMAGENET = {"mean": (0.485, 0.456, 0.406), "std": (0.229, 0.224, 0.225)}
 
 
-class Normalised(nn.Module):
-    """Lets a network take RGB values of 0 to 255."""
+class Backbone(nn.Module):
+    """A network that takes RGB values of 0 to 255, and gives maps of `channels` channels."""
 
-    def __init__(self, body: nn.Module) -> None:
+    def __init__(self, body: nn.Module, channels: Sequence[int], side: int = 128) -> None:
         super().__init__()
-        self.body, settings = body, getattr(body, "pretrained_cfg", _IMAGENET)
+        self.body, self.channels, self.input_side = body, list(channels), side
+        settings = getattr(body, "pretrained_cfg", _IMAGENET)
         for name in ("mean", "std"):
             values = 255 * torch.tensor(settings[name]).reshape(1, 3, 1, 1)
             self.register_buffer(name, values, persistent=False)
@@ -33,21 +35,15 @@ class Normalised(nn.Module):
     def forward(self, images: Tensor) -> Any:
         return self.body((images - self.mean) / self.std)
 
-
-class Backbone(Normalised):
-    """Images to a map at each of `strides`, with `channels` channels."""
-
-    def __init__(self, body: nn.Module, channels: Sequence[int]) -> None:
-        super().__init__(body)
-        self.channels = list(channels)
-
     @torch.no_grad()
     def convolutions_by_stride(self) -> dict[nn.Module, int]:
         """Each convolution and batch-norm, with the stride of its output."""
-        side, strides, was_training = 128, {}, self.training
+        side, strides, was_training = self.input_side, {}, self.training
         hooks = [
             module.register_forward_hook(
-                lambda m, _, output: strides.update({m: round(side / output.shape[-1])})
+                lambda m, _, output: strides.update(
+                    {m: 1 << round(math.log2(side / output.shape[-1]))}
+                )
             )
             for module in self.modules()
             if isinstance(module, nn.Conv2d | nn.BatchNorm2d)
@@ -60,7 +56,7 @@ class Backbone(Normalised):
 
     def freeze(self, stride: int) -> None:
         """Stop the layers down to this stride from learning."""
-        for module, own in self.convolutions_by_stride().items():
+        for module, own in self.convolutions_by_stride().items() if stride else ():
             module.requires_grad_(own > stride)
 
 
@@ -101,11 +97,15 @@ def weights_file(settings: Network) -> Path:
                 f"There is no safetensors file {file}; put {name}'s weights there."
             )
         return file
-    known = (
-        timm.get_pretrained_cfg(name) if name in timm.list_pretrained() or "." not in name else None
-    )
+    try:
+        known = timm.get_pretrained_cfg(name)
+    except RuntimeError:  # no such tag
+        known = None
     if not (known and known.hf_hub_id):
-        raise SpanwatchError(f"timm has no weights for {name}; set network.pretrained = false.")
+        raise SpanwatchError(
+            f"The hub has no weights for {name}; give a safetensors file as network.weights, or "
+            "set network.pretrained = false."
+        )
     cached = huggingface_hub.try_to_load_from_cache(known.hf_hub_id, "model.safetensors")
     if isinstance(cached, str):
         return Path(cached)

@@ -16,6 +16,7 @@ import torch
 from torch import Tensor, nn
 
 from spanwatch.errors import SpanwatchError
+from spanwatch.networks.backbones import Backbone
 from spanwatch.networks.checkpoints import Checkpoint
 from spanwatch.networks.devices import Device
 from spanwatch.progress import progress_bar, say
@@ -34,7 +35,7 @@ class Lessons(Generic[Batch]):
     count: int  # of examples in an epoch
     batch: Callable[[int, float], Batch]
     loss: Callable[[Batch], Tensor]
-    watch: Callable[[nn.Module, float], float | None] | None = None
+    watch: Callable[[nn.Module, float], dict[str, Any] | None] | None = None  # has a "score"
 
 
 @dataclass
@@ -46,6 +47,7 @@ class Course:
     watching: float = 0.0
     losses: list[tuple[float, float]] = field(default_factory=list)
     scores: list[tuple[float, float]] = field(default_factory=list)
+    watched: dict[str, Any] | None = None  # the last answer
 
 
 def fit(
@@ -102,6 +104,7 @@ def fit(
         "out_of_time": course.step < steps,
         "losses": course.losses,
         "scores": course.scores,
+        "watched": course.watched,
     }
 
 
@@ -139,9 +142,11 @@ def _step(
 
 def _optimiser(network: nn.Module, settings: Training) -> torch.optim.Optimizer:
     groups: dict[tuple[float, float], list[Tensor]] = {}
-    for name, weight in network.named_parameters():
+    backbones = (module for module in network.modules() if isinstance(module, Backbone))
+    inherited = {weight for backbone in backbones for weight in backbone.parameters()}
+    for weight in network.parameters():
         if weight.requires_grad:
-            peak = settings.learning_rate * (settings.backbone_rate if "backbone." in name else 1)
+            peak = settings.learning_rate * (settings.backbone_rate if weight in inherited else 1)
             groups.setdefault((peak, settings.weight_decay * (weight.ndim > 1)), []).append(weight)
     return torch.optim.AdamW(
         [{"params": w, "peak": peak, "weight_decay": decay} for (peak, decay), w in groups.items()],
@@ -172,6 +177,7 @@ def _blend(average: nn.Module, network: nn.Module, share: float) -> None:
 def _watch(lessons: Lessons[Any], network: nn.Module, course: Course, progress: float) -> None:
     if lessons.watch and course.watching <= _WATCH_SHARE * course.seconds:
         started = time.monotonic()
-        if len(course.losses) % 5 == 0 and (score := lessons.watch(network, progress)) is not None:
-            course.scores.append((course.losses[-1][0], score))
+        if len(course.losses) % 5 == 0 and (answer := lessons.watch(network, progress)):
+            course.scores.append((course.losses[-1][0], answer["score"] or 0))
+            course.watched = answer
         course.watching += time.monotonic() - started

@@ -8,22 +8,24 @@ import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, TypeAdapter, ValidationError, field_validator
+from pydantic import Field, TypeAdapter, ValidationError, field_validator, model_validator
 
 from spanwatch.classic_cv.preprocess import STEPS
 from spanwatch.classic_cv.proposals import MAX_PROPOSALS
 from spanwatch.errors import SpanwatchError, UnreadableError
 from spanwatch.features.handcrafted import FEATURES
 from spanwatch.files import StrPath, read_text
-from spanwatch.recipes.sections import Augment, Network, Section, Svm, Training
+from spanwatch.recipes.sections import Augment, Network, Section, Svm, Training, Yolo
 
 Task = Literal["trees", "boxes", "photos"]
+MAX_TILES = 8
 PYRAMIDS = ("resnet50", "fpn", "improved_fpn")
 _SECTIONS: dict[str, type[Section]] = {
     "augment": Augment,
     "svm": Svm,
     "network": Network,
     "training": Training,
+    "yolo": Yolo,
 }
 _FOLDER = Path(__file__).parent
 _PROPOSALS = {
@@ -70,6 +72,25 @@ _ROUTE_DEFAULTS: dict[str, dict[str, dict[str, Any]]] = {
         "photos": {},
     },
 }
+_END_TO_END_DEFAULTS: dict[str, Any] = {
+    "side": 416,
+    "nms_iou": 0.45,
+    "augment": {
+        "shift": 0.1,
+        "rotation": 5,
+        "scale": 0.4,
+        "brightness": 0.3,
+        "contrast": 0.3,
+        "colour": 0.4,
+    },
+    "network": {"frozen_stride": 0},
+    "training": {"epochs": 300, "batch": 8, "learning_rate": 0.002, "backbone_rate": 0.3},
+}
+_CLASSIFIER_DEFAULTS: dict[str, Any] = {
+    "side": 224,
+    "augment": {"shift": 0.04, "scale": 0.12},
+    "training": {"epochs": 40, "batch": 16, "learning_rate": 0.001, "backbone_rate": 1},
+}
 
 
 class Recipe(Section):
@@ -77,6 +98,17 @@ class Recipe(Section):
 
     name: str = "custom"
     task: Task | Literal["auto"] = "auto"
+    detector: Literal[
+        "svm",
+        "yolo",
+        "ssd300",
+        "retinanet",
+        "faster-rcnn",
+        "mask-rcnn",
+        "mask-rcnn-svm",
+        "classifier",
+    ] = "svm"
+    directions: bool = False
     wires: Literal["traced", "textbook"] = "traced"
     preprocess: list[dict[str, Any]] = Field([])
     proposals: str = ""
@@ -88,24 +120,29 @@ class Recipe(Section):
     contexts: list[Annotated[float, Field(gt=0)]] = Field([1], min_length=1, max_length=8)
     mining_rounds: int = Field(1, ge=0, le=10)
     box_regression: bool = True
+    tiles: int = Field(1, ge=1, le=MAX_TILES)
     nms_iou: float = Field(0.3, gt=0, le=1)
     augment: Augment = Augment()
     svm: Svm = Svm()
     network: Network = Network()
     training: Training = Training()
+    yolo: Yolo = Yolo()
 
     @property
     def pyramid(self) -> str:
         """The network feature among `features`, if there is one."""
-        return next((name for name in self.features if name in PYRAMIDS), "")
+        named = (name for name in self.features if name in PYRAMIDS and self.detector == "svm")
+        return next(named, "")
 
     @property
     def needs_torch(self) -> bool:
-        return bool(self.pyramid)
+        return bool(self.pyramid) or self.detector != "svm"
 
     @property
     def method(self) -> str:
         """The module, in `detectors` and in `training`, that carries the recipe out."""
+        if self.detector != "svm":
+            return "classifier" if self.detector == "classifier" else "network"
         is_cropped = self.task == "boxes" and self.pyramid and self.network.route == "crops"
         return "crops" if is_cropped else self.task
 
@@ -126,11 +163,28 @@ class Recipe(Section):
             raise ValueError('write a list, such as ["retinex"]')
         return [_checked_step(s if isinstance(s, dict) else {"step": s}) for s in steps]
 
+    @model_validator(mode="after")
+    def _fitting_backbone(self) -> Recipe:
+        backbone = self.network.backbone
+        if self.yolo.extra_1x1 and backbone != "darknet-53":
+            raise ValueError('yolo.extra_1x1 needs network.backbone = "darknet-53"')
+        if self.network.slim and not backbone.startswith("inception_resnet_v2"):
+            raise ValueError("network.slim is for the backbone inception_resnet_v2")
+        if backbone.startswith("darknet-") and self.network.pretrained:
+            raise ValueError(f"{backbone} has no weights; set network.pretrained = false")
+        return self
+
     def for_task(self, task: Task) -> Recipe:
         """The recipe with nothing left open, as a model file keeps it."""
         layers = [{"proposals": _PROPOSALS[task][0]}, _TASK_DEFAULTS[task]]
         if self.pyramid:
             layers.append(_ROUTE_DEFAULTS[self.network.route][task])
+        if self.detector != "svm":
+            layers.append(_END_TO_END_DEFAULTS)
+            layers += [_CLASSIFIER_DEFAULTS] * (task == "photos")
+            if (task == "photos") != (self.detector == "classifier"):
+                needed = "boxes or polygons" if task == "photos" else "one class a photo"
+                raise SpanwatchError(f"The recipe {self.name} needs {needed}; use another here.")
         layers += [self.model_dump(exclude_unset=True), {"task": task}]
         merged: dict[str, Any] = {}
         for layer in layers:
@@ -186,7 +240,7 @@ def _explained(error: ValidationError) -> str:
     first = error.errors()[0]
     key = ".".join(map(str, first["loc"]))
     if first["type"] != "extra_forbidden":
-        return f"correct {key}: {first['msg'].removeprefix('Value error, ')}"
+        return f"correct {key or 'this'}: {first['msg'].removeprefix('Value error, ')}"
     sections = {"": Recipe} | {f"{name}.": section for name, section in _SECTIONS.items()}
     keys = [prefix + name for prefix, model in sections.items() for name in model.model_fields]
     close = difflib.get_close_matches(key, keys, 1)

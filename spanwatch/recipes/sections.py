@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 
 class Section(BaseModel):
@@ -49,7 +49,10 @@ class Network(Section):
     pretrained: bool = True
     weights: str = ""
     frozen_stride: Literal[0, 2, 4, 8, 16, 32] = 32
+    width: float = Field(1, ge=0.05, le=2)
     channels: int = Field(256, ge=8, le=1024)
+    head: Literal["own", "position"] = "own"
+    slim: bool = False
     route: Literal["photo", "crops"] = "photo"
     cache_gb: float = Field(16, ge=0)
 
@@ -65,3 +68,24 @@ class Training(Section):
     weight_decay: float = Field(0.05, ge=0, le=1)
     warm_up: float = Field(0.05, gt=0, lt=1)
     averaging: bool = True
+    multi_scale: float = Field(0.3, ge=0, le=0.7)
+    mosaic: float = Field(0, ge=0, le=1)
+
+
+class Yolo(Section):
+    """The defaults are the original YOLOv3."""
+
+    strides: list[Literal[4, 8, 16, 32]] = Field([8, 16, 32], min_length=1)
+    neck: Literal["full", "tiny"] = "full"
+    spp: bool = False
+    dilated: bool = False
+    extra_1x1: bool = False
+    anchors: Literal["coco", "fitted"] = "coco"
+    assignment: Literal["best", "nearby"] = "best"
+    box_loss: Literal["squared", "relative", "giou"] = "squared"
+    focal: bool = False
+
+    @field_validator("strides")
+    @classmethod
+    def _finest_first(cls, strides: list[int]) -> list[int]:
+        return sorted(set(strides))

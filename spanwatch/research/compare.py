@@ -23,8 +23,8 @@ from spanwatch.labels.splits import split_dataset, with_sites
 from spanwatch.progress import say
 from spanwatch.recipes import Recipe
 from spanwatch.research.comparison_page import worst_pictures, write_comparison
-from spanwatch.research.data import Data, check_held_out, load, settled, usable_recipe
-from spanwatch.research.evaluate import write_evaluation
+from spanwatch.research.data import Data, check_held_out, labelled_for, load, settled, usable_recipe
+from spanwatch.research.evaluate import write_course, write_evaluation
 from spanwatch.training import trained_model
 from spanwatch.training.setup import Setup
 
@@ -52,14 +52,16 @@ def compare(
     if not loaded or len(set(folders)) < len(folders):
         raise SpanwatchError("Give one or more recipes, each with a name of its own.")
     folder = picture_folder(out)
-    dataset = with_sites(load(data), sites)
+    dataset = labelled_for(loaded, with_sites(load(data), sites), seed)
     loaded = [settled(recipe, dataset) for recipe in loaded]
     if len({recipe.task for recipe in loaded}) > 1:
         raise SpanwatchError(
             "These recipes train different kinds of model; give them the same `task`."
         )
     training, testing = (
-        (dataset, load(test)) if test is not None else split_dataset(dataset, held_out, seed)
+        (dataset, labelled_for(loaded, load(test), seed))
+        if test is not None
+        else split_dataset(dataset, held_out, seed)
     )
     if not testing.counts():
         raise SpanwatchError(
@@ -75,9 +77,8 @@ def compare(
             say(f"{recipe.name}: done before.")
         else:
             say(f"{recipe.name}: training on {len(training.samples)} photos.")
-            row = _run(
-                recipe, training, testing, Setup(seed, device), picture_folder(folder / name)
-            ) | {
+            setup = Setup(seed, device, folder / name / "checkpoint", testing)
+            row = _run(recipe, training, testing, setup, picture_folder(folder / name)) | {
                 "key": key,
                 "folder": name,
             }
@@ -104,7 +105,9 @@ def _run(
     (folder / "row.json").unlink(missing_ok=True)  # it would vouch for files about to change
     model = trained_model(training, recipe, setup)
     seconds = time.monotonic() - setup.started
-    return scored_row(detector_of(model, setup.device), seconds, testing, folder)
+    row = scored_row(detector_of(model, setup.device), seconds, testing, folder)
+    (folder / "checkpoint").unlink(missing_ok=True)
+    return row
 
 
 def scored_row(
@@ -116,6 +119,8 @@ def scored_row(
     evaluation = evaluate_detector(detector, testing)
     say(f"{recipe.name}: {evaluation.summary()}")
     write_evaluation(evaluation, folder)
+    write_course(detector.model, folder / "curves")
+    summary = detector.model.header.training
     rankings, metrics = list(evaluation.scored.rankings.values()), evaluation.scored.metrics
     curve, (low, high) = mean_precision(rankings), bootstrap_interval(rankings) or (None, None)
     return {
@@ -127,9 +132,21 @@ def scored_row(
         "training_seconds": seconds,
         "photos_per_second": _speed(detector, evaluation.dataset),
         "model_mb": len(detector.model.content) / 1e6,
+        "million_parameters": summary["parameters"] / 1e6 if "parameters" in summary else None,
+        "epochs": summary.get("epochs"),
+        "note": _note(recipe, summary),
         "curve": [] if curve is None else curve.tolist(),
         "worst": worst_pictures(evaluation, folder),
     }
+
+
+def _note(recipe: Recipe, summary: dict[str, Any]) -> str:
+    if not recipe.needs_torch:
+        return ""
+    origin = "pretrained" if recipe.network.pretrained else "not pretrained"
+    return f"{recipe.network.backbone}, {origin}" + "; UNDERTRAINED" * summary.get(
+        "undertrained", 0
+    )
 
 
 def _speed(detector: Detector, dataset: Dataset) -> float:

@@ -32,6 +32,8 @@ _COLUMNS = (
     ("training_seconds", "Training, s", 1),
     ("photos_per_second", "Photos/s", 1),
     ("model_mb", "Model, MB", 2),
+    ("million_parameters", "Parameters, M", 2),
+    ("epochs", "Epochs", 1),
 )
 
 
@@ -67,10 +69,13 @@ def write_comparison(folder: Path, rows: list[dict[str, Any]], trained: int, tes
     columns = [column for column in _COLUMNS if any(row[column[0]] is not None for row in rows)]
     cells = [[None if row[k] is None else round(row[k], n) for k, _, n in columns] for row in rows]
     table = [
-        [row["recipe"], row["measure"], *values] for row, values in zip(rows, cells, strict=True)
+        [row["recipe"], row["measure"], *values, row["note"]]
+        for row, values in zip(rows, cells, strict=True)
     ]
     write_table(
-        folder / "comparison.csv", ["recipe", "measure", *(key for key, _, _ in columns)], table
+        folder / "comparison.csv",
+        ["recipe", "measure", *(key for key, _, _ in columns), "note"],
+        table,
     )
     plots.plot_pr_curves(
         folder / "pr_curves", {r["recipe"]: r["curve"] for r in rows if r["curve"]}, measure

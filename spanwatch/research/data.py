@@ -9,6 +9,7 @@ from spanwatch.detectors import load_model
 from spanwatch.errors import SpanwatchError
 from spanwatch.files import StrPath
 from spanwatch.labels.dataset import Dataset
+from spanwatch.labels.directions import as_directions
 from spanwatch.labels.loading import load_dataset
 from spanwatch.labels.vocabulary import task_of
 from spanwatch.networks import check_device, require_deep
@@ -25,6 +26,15 @@ def load(data: Data) -> Dataset:
     """Labels in any format, or a reviewed flight. Says what was loaded."""
     is_flight = not isinstance(data, Dataset) and FlightFolder(data).exists()
     dataset = reviewed_dataset(FlightFolder(str(data))) if is_flight else load_dataset(data)
+    say(dataset.summary())
+    return dataset
+
+
+def labelled_for(recipes: Sequence[Recipe], dataset: Dataset, seed: int) -> Dataset:
+    """The labels as these recipes learn them: as directions, if any of them asks for that."""
+    if not any(recipe.directions for recipe in recipes):
+        return dataset
+    dataset = as_directions(dataset, seed)
     say(dataset.summary())
     return dataset
 

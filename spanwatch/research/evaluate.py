@@ -11,9 +11,9 @@ from spanwatch.detectors.base import Detector
 from spanwatch.evaluation.predictions import read_predictions
 from spanwatch.evaluation.scoring import Evaluation, evaluate_detector, evaluate_results
 from spanwatch.files import StrPath, picture_folder, write_file
-from spanwatch.model_file import shipped_models
+from spanwatch.model_file import Model, shipped_models
 from spanwatch.progress import say
-from spanwatch.research.data import Data, check_not_inputs, load
+from spanwatch.research.data import Data, check_not_inputs, labelled_for, load
 
 
 def evaluate(
@@ -27,7 +27,7 @@ def evaluate(
         picture_folder(out)
     dataset = load(data)
     if isinstance(subject, Detector):
-        evaluation = evaluate_detector(subject, dataset)
+        evaluation = evaluate_detector(subject, labelled_for([subject.recipe], dataset, 0))
     else:
         evaluation = evaluate_results(read_predictions(Path(subject), dataset), dataset)
     say(evaluation.summary())
@@ -48,6 +48,15 @@ def write_evaluation(evaluation: Evaluation, folder: Path) -> None:
     if "confusion_matrix" in metrics:
         plots.plot_roc(folder / "roc", metrics["roc"])
         plots.plot_confusion(folder / "confusion_matrix", **metrics["confusion_matrix"])
+
+
+def write_course(model: Model, stem: Path) -> None:
+    """Plot the loss and the score over an end-to-end network's training."""
+    if losses := model.header.training.get("losses"):
+        from spanwatch.evaluation import plots
+
+        measure = "Accuracy" if model.header.recipe.task == "photos" else "AP50"
+        plots.plot_course(stem, losses, model.header.training["scores"], measure)
 
 
 def _is_predictions(subject: StrPath) -> bool:

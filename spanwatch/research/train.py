@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -19,10 +20,12 @@ from spanwatch.research.data import (
     Data,
     check_held_out,
     check_not_inputs,
+    labelled_for,
     load,
     settled,
     usable_recipe,
 )
+from spanwatch.research.evaluate import write_course
 from spanwatch.training import trained_model, trees
 from spanwatch.training.examples import with_found_values
 from spanwatch.training.setup import Setup
@@ -46,7 +49,7 @@ def train(
     A first model is scored on the held-out photos. The one returned is then fitted to all.
     """
     check_held_out(held_out)
-    setup = Setup(seed, device)
+    setup = Setup(seed, device, None if out is None else Path(f"{out}.checkpoint"))
     if base and recipe:
         raise SpanwatchError("An adapted model keeps its own recipe; leave out --recipe or --from.")
     start = _adaptable(base, device) if base else usable_recipe(recipe or "handcrafted", device)
@@ -56,12 +59,17 @@ def train(
     if isinstance(start, SvmDetector):
         model = _adapt(dataset, start, seed)
     else:
-        model = _fit(dataset, settled(start, dataset), setup, held_out)
+        dataset = labelled_for([start], dataset, seed)
+        fit = _fit if start.detector == "svm" else _fit_network
+        model = fit(dataset, settled(start, dataset), setup, held_out)
     facts = {"photos": len(dataset.samples), "labels": dict(dataset.counts()), "seed": seed}
     detector = detector_of(model.updated(training=model.header.training | facts), device)
     detector.problems = dataset.problems
     if out is not None:
         detector.save(out)
+        write_course(detector.model, Path(f"{out}.curves"))
+    if setup.checkpoint and detector.recipe.detector != "svm":
+        setup.checkpoint.unlink(missing_ok=True)
     return detector
 
 
@@ -79,17 +87,29 @@ def _fit(dataset: Dataset, recipe: Recipe, setup: Setup, held_out: float) -> Mod
     say(f"Held out. {evaluation.summary()} Now fitting to all {len(dataset.samples)} photos.")
     found = with_found_values(recipe.svm, first.header.training["svm"])
     model = trained_model(dataset, recipe.model_copy(update={"svm": found}), setup)
-    metrics, changes = evaluation.scored.metrics, dict[str, Any]()
-    if (
-        recipe.task == "boxes"
-        and metrics["best_threshold"]
-        and test.counts().total() >= _FEWEST_HITS
-    ):
-        changes["threshold"] = min(max(round(metrics["best_threshold"], 2), 0.1), 0.9)
+    metrics = evaluation.scored.metrics
     scores = evaluation.headline() | {"photos": len(test.samples), "accuracy": metrics["accuracy"]}
-    return model.updated(
-        recipe=recipe, training=model.header.training | {"held_out": scores}, **changes
-    )
+    model = model.updated(recipe=recipe, training=model.header.training | {"held_out": scores})
+    return _with_threshold(model, metrics, test) if recipe.task == "boxes" else model
+
+
+def _fit_network(dataset: Dataset, recipe: Recipe, setup: Setup, held_out: float) -> Model:
+    """One run must do, so the held-out photos are scored part of the way and then join in."""
+    training, test = split_dataset(dataset, held_out, setup.seed)
+    model = trained_model(training, recipe, replace(setup, watched=test, borrowed=True))
+    summary = model.header.training
+    if summary["undertrained"]:
+        say("Time ran out before the network fitted its own photos; raise training.minutes.")
+    if not (scores := summary["held_out"]) or scores["score"] is None:
+        return model
+    say(f"Held out, part of the way: {scores['measure']} {scores['score']:.3f}.")
+    return model if "svm" in summary else _with_threshold(model, scores, test)
+
+
+def _with_threshold(model: Model, metrics: dict[str, Any], test: Dataset) -> Model:
+    if not metrics.get("best_threshold") or test.counts().total() < _FEWEST_HITS:
+        return model
+    return model.updated(threshold=min(max(round(metrics["best_threshold"], 2), 0.1), 0.9))
 
 
 def _adapt(dataset: Dataset, base: SvmDetector, seed: int) -> Model:

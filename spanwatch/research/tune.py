@@ -24,7 +24,14 @@ from spanwatch.files import StrPath, picture_folder, write_file
 from spanwatch.labels.splits import with_sites
 from spanwatch.progress import progress_bar, say, tracked
 from spanwatch.recipes import Recipe
-from spanwatch.research.data import Data, check_not_inputs, load, settled, usable_recipe
+from spanwatch.research.data import (
+    Data,
+    check_not_inputs,
+    labelled_for,
+    load,
+    settled,
+    usable_recipe,
+)
 from spanwatch.tables import write_table
 from spanwatch.training import groundwork
 from spanwatch.training.examples import searcher, with_found_values
@@ -49,8 +56,12 @@ def tune(
         [recipe, data, sites],
     )
     recipe, folder = usable_recipe(recipe, device), picture_folder(out)
+    if recipe.detector != "svm":
+        raise SpanwatchError(
+            f"The recipe {recipe.name} is a network with no SVM to tune; train it."
+        )
     with connected(scheduler) if scheduler else nullcontext() as client:
-        dataset = with_sites(load(data), sites)
+        dataset = labelled_for([recipe], with_sites(load(data), sites), seed)
         recipe = settled(recipe, dataset)
         examples = groundwork(dataset, recipe, Setup(seed, device)).examples
         examples = examples.at_most(recipe.svm.max_samples, seed)

@@ -38,6 +38,7 @@ class Settings:
     model: bytes = field(repr=False)
     threshold: float | None
     margin: float | None
+    tiles: int | None
     pictures: bool
     device: str
 
@@ -92,7 +93,7 @@ def run_job(job: Job, settings: Settings) -> list[Seen]:
 
 
 def run_jobs(jobs: list[Job], settings: Settings) -> list[list[Seen]]:
-    """A thread a job: some decode while others wait for the network, which takes them as a batch."""
+    """A thread a job: some decode while the others wait for the network, as one batch."""
     if len(jobs) == 1:
         return [run_job(jobs[0], settings)]
     _detector(settings)  # or each thread would build its own
@@ -143,6 +144,7 @@ def _detector(settings: Settings) -> Detector:
     detector = detector_of(parse_model(settings.model, "The model"), settings.device)
     if settings.margin is not None:
         detector.margin = settings.margin
+    detector.tiles = settings.tiles or detector.tiles
     return detector
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import cv2
 import numpy as np
 
 from spanwatch.detectors.base import prepared
@@ -9,6 +10,7 @@ from spanwatch.detectors.photos import describe_photo, frame_of
 from spanwatch.errors import SpanwatchError
 from spanwatch.labels.augment import augment
 from spanwatch.labels.dataset import Dataset
+from spanwatch.labels.directions import mirrored_class
 from spanwatch.model_file import Header, Model
 from spanwatch.progress import in_threads
 from spanwatch.recipes import Recipe
@@ -19,15 +21,15 @@ from spanwatch.training.setup import Setup
 
 def groundwork(dataset: Dataset, recipe: Recipe, setup: Setup) -> Groundwork:
     classes, photos = photo_classes(dataset), range(len(dataset.samples))
-    # A mirrored "left" is no longer one.
-    is_sided = any(side in name for name in classes for side in ("left", "right", "左", "右"))
-    bounds = recipe.augment.model_copy(update={"mirror": False} if is_sided else {})
 
     def teacher(index: int, picks: int) -> list[Lesson]:
         sample, rng = dataset.samples[index], np.random.default_rng([setup.seed, index])
-        image, label = prepared(sample.photo().pixels, recipe), classes.index(str(sample.label))
-        images = [image, *(augment(image, [], bounds, rng)[0] for _ in range(bounds.copies))]
-        return [Lesson(each, frame_of(each), np.array([label]), sample.site) for each in images]
+        image, label = prepared(sample.photo().pixels, recipe), str(sample.label)
+        copies = (
+            varied_photo(image, label, classes, recipe, rng) for _ in range(recipe.augment.copies)
+        )
+        pairs = (image, classes.index(label)), *copies
+        return [Lesson(each, frame_of(each), np.array([own]), sample.site) for each, own in pairs]
 
     def of_photo(index: int) -> Examples:
         return Examples.joined(
@@ -41,6 +43,16 @@ def groundwork(dataset: Dataset, recipe: Recipe, setup: Setup) -> Groundwork:
     examples = Examples.joined(in_threads("Describing photos", of_photo, photos))
     header = Header(recipe=recipe, classes=classes, threshold=0)
     return Groundwork(examples, Model(header, extractor.arrays()))
+
+
+def varied_photo(
+    image: np.ndarray, label: str, classes: list[str], recipe: Recipe, rng: np.random.Generator
+) -> tuple[np.ndarray, int]:
+    """A random variation and its class's index. In a mirror, "left" becomes "right"."""
+    if recipe.augment.mirror and mirrored_class(label) in classes and rng.random() < 0.5:
+        image, label = cv2.flip(image, 1), mirrored_class(label)
+    bounds = recipe.augment.model_copy(update={"mirror": False})
+    return augment(image, [], bounds, rng)[0], classes.index(label)
 
 
 def photo_classes(dataset: Dataset) -> list[str]:
