@@ -67,6 +67,15 @@ def wiener_deblur(
     return _bytes(sharp[pad - half :, pad - half :][: image.shape[0], : image.shape[1]])
 
 
+def even_light(image: np.ndarray) -> np.ndarray:
+    """Brighten shade and dim glare, keeping colours and fine contrast."""
+    grey = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)
+    size = [max(1, round(64 * side / max(grey.shape))) for side in grey.shape[::-1]]
+    light = cv2.resize(grey, size, interpolation=cv2.INTER_AREA).astype(np.float32)
+    gain = (115 / (cv2.GaussianBlur(light, (0, 0), 4) + 4)) ** 0.75
+    return cv2.multiply(image, cv2.resize(cv2.merge([gain] * 3), grey.shape[::-1]), dtype=cv2.CV_8U)
+
+
 def retinex(image: np.ndarray, scales: tuple[float, ...] = (15, 80, 250)) -> np.ndarray:
     """Multi-scale Retinex on brightness: even out the light and keep the hues."""
     light = mean_grey(image)[..., 0].astype(np.float32) + 1
@@ -85,5 +94,6 @@ def _bytes(image: np.ndarray) -> np.ndarray:
 
 
 STEPS: dict[str, Callable[..., np.ndarray]] = {
-    step.__name__: step for step in (mean_grey, luma_grey, wavelet_denoise, wiener_deblur, retinex)
+    step.__name__: step
+    for step in (mean_grey, luma_grey, wavelet_denoise, wiener_deblur, even_light, retinex)
 }

@@ -1,3 +1,4 @@
+import json
 import os
 import subprocess
 import sys
@@ -92,3 +93,22 @@ def quick_recipe(tmp_path_factory):
         "[svm]\npopulation_size = 4\ngenerations = 2\nfitness_threshold = 1.0\n"
     )
     return path
+
+
+@pytest.fixture(scope="session")
+def corridors(tmp_path_factory):
+    """Scenes with a box round each tree at the wires, and no wire labels."""
+    folder = tmp_path_factory.mktemp("corridors")
+    for seed in range(10, 18):
+        scene = corridor_scene(kind := "crossing" if seed % 2 else "nothing", seed)
+        save(folder / f"{seed}.jpg", scene.image)
+        save(
+            folder.parent / "by class" / kind.replace("nothing", "clear") / f"{seed}.jpg",
+            scene.image,
+        )
+        shapes = [
+            {"label": "树障", "shape_type": "rectangle", "points": [[x - r, y - r], [x + r, y + r]]}
+            for x, y, r in scene.trees
+        ]
+        (folder / f"{seed}.json").write_text(json.dumps({"shapes": shapes}))
+    return folder

@@ -47,25 +47,6 @@ def test_a_seed_gives_the_same_model(objects, quick_recipe):
     assert first.model.hash == second.model.hash
 
 
-@pytest.fixture(scope="module")
-def corridors(tmp_path_factory):
-    """Scenes with a box round each tree at the wires, and no wire labels."""
-    folder = tmp_path_factory.mktemp("corridors")
-    for seed in range(10, 18):
-        scene = corridor_scene(kind := "crossing" if seed % 2 else "nothing", seed)
-        save(folder / f"{seed}.jpg", scene.image)
-        save(
-            folder.parent / "by class" / kind.replace("nothing", "clear") / f"{seed}.jpg",
-            scene.image,
-        )
-        shapes = [
-            {"label": "树障", "shape_type": "rectangle", "points": [[x - r, y - r], [x + r, y + r]]}
-            for x, y, r in scene.trees
-        ]
-        (folder / f"{seed}.json").write_text(json.dumps({"shapes": shapes}))
-    return folder
-
-
 @pytest.mark.parametrize(
     "changes",
     [

@@ -87,7 +87,7 @@ def main(shared: Path) -> None:
         order = np.random.default_rng(fold).permutation(len(site))
         shown, tested = ([site[i] for i in part] for part in np.split(order, [REVIEWED]))
         elsewhere = [r for r in references if r.fold != fold][::3]
-        base = Path(f"build/default_model/final-{fold}.safetensors")
+        base = Path(f"build/default_model/default/final-{fold}.safetensors")
         folder = spanwatch.detect([r.path for r in shown], WORK / str(fold), base).folder
         review = Review(folder)
         for result, reference in zip(folder.results(), shown, strict=True):

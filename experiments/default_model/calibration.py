@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import lru_cache
 
 import cv2
 import numpy as np
@@ -12,7 +13,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import precision_recall_curve
 
 from experiments.default_model.examples import Scene, edited, load_scene
-from experiments.default_model.reference import Reference
+from experiments.default_model.reference import FOLDS, Reference
 from experiments.default_model.verifier_data import HIDDEN, IGNORED, NONE, label_track
 from spanwatch.classic_cv.wires.evidence import describe_pieces
 from spanwatch.classic_cv.wires.selection import traced_wires, wire_pieces
@@ -21,7 +22,7 @@ from spanwatch.classifiers.expansion import logistic
 from spanwatch.detectors.stretches import crown_stretches, hidden_stretches, woodedness
 from spanwatch.detectors.trees import TreeDetector
 from spanwatch.detectors.wire_model import wire_verifier
-from spanwatch.model_file import Model
+from spanwatch.model_file import Model, parse_model
 
 _VARIATIONS = 7
 _FALSE_ALARMS = 0.08
@@ -73,7 +74,7 @@ def wire_cases(reference: Reference, model: Model, seed: int) -> list[Case]:
 
 def finding_cases(reference: Reference, model: Model, seed: int) -> dict[str, list[Case]]:
     """Stretches of "crossing" and of "covering", judged by the labels."""
-    detector, cases = TreeDetector(model), defaultdict[str, list[Case]](list)
+    detector, cases = _detector(model.content), defaultdict[str, list[Case]](list)
     for scene, weight in _scenes(reference, seed):
         if not (wires := traced_wires(scene.image, detector.verifier)):
             continue
@@ -112,7 +113,7 @@ def fit_findings(cases: dict[str, list[Case]]) -> dict[str, np.ndarray]:
 
 def worst_false_alarm(reference: Reference, model: Model, seed: int) -> float | None:
     """The highest score in a photo whose wires are all clear of trees; None for other photos."""
-    scene, detector = load_scene(reference), TreeDetector(model)
+    scene, detector = load_scene(reference), _detector(model.content)
     if not len(scene.centres):
         return None
     outlines = reference.outlines()
@@ -128,6 +129,11 @@ def default_threshold(false_alarms: list[float]) -> float:
     steps = np.arange(10, 20) / 20
     rates = (np.array(false_alarms)[:, None] >= steps).mean(0)
     return float(steps[np.argmax(rates <= _FALSE_ALARMS)])
+
+
+@lru_cache(FOLDS)
+def _detector(content: bytes) -> TreeDetector:
+    return TreeDetector(parse_model(content, "A fold's model"))
 
 
 def _scenes(reference: Reference, seed: int) -> list[tuple[Scene, float]]:

@@ -1,8 +1,9 @@
-"""Rebuild the shipped model from the reference data, and measure it out of fold.
+"""Rebuild a shipped model from the reference data, and measure it out of fold.
 
-    python -m experiments.default_model.rebuild ../shared
+    python -m experiments.default_model.rebuild ../shared [--model deep]
 
-Each step is kept in build/default_model, so a second run resumes; delete a step's files to redo it.
+Both models share their wire finder. Each step is kept in build/default_model,
+so a second run resumes; delete a step's files to redo it.
 """
 
 from __future__ import annotations
@@ -10,7 +11,7 @@ from __future__ import annotations
 import argparse
 import json
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -20,16 +21,20 @@ from joblib import Parallel, delayed
 from experiments.default_model import calibration, figures
 from experiments.default_model.reference import FOLDS, Reference, load_references
 from experiments.default_model.verifier_data import strips_of
+from spanwatch.detectors.extractor import Extractor
 from spanwatch.files import write_file
 from spanwatch.labels.dataset import Dataset
 from spanwatch.labels.loading import load_dataset
 from spanwatch.model_file import SHIPPED, Header, Model, named, read_model
 from spanwatch.progress import say
-from spanwatch.recipes import load_recipe
-from spanwatch.training.trees import tree_examples, tree_model
+from spanwatch.recipes import Recipe, load_recipe
+from spanwatch.training.examples import Groundwork
+from spanwatch.training.lessons import DENSE
+from spanwatch.training.setup import Setup
+from spanwatch.training.trees import TreeTeacher, without_svm
 
-RECIPE = load_recipe("handcrafted").for_task("trees")
-SCENES, STEPS = 40, 7000
+RECIPES = {"default": "handcrafted", "deep": "deep"}
+SCENES, STEPS, PICKS = 40, 7000, 8
 # Model k leaves fold k out. There is no fold FOLDS, so the last model sees everything.
 MODELS = range(FOLDS + 1)
 DESCRIPTION = (
@@ -45,25 +50,28 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("shared", type=Path, help="the folder that holds data/ and tools/")
     parser.add_argument("--work", type=Path, default=Path("build/default_model"))
+    parser.add_argument("--model", choices=RECIPES, default="default")
     args = parser.parse_args()
+    recipe = load_recipe(RECIPES[args.model]).for_task("trees")
     references = load_references(args.shared / "data")
 
     def step(name: str, build: Callable[[], list[Model]]) -> list[Model]:
         paths = [args.work / f"{name}-{k}.safetensors" for k in MODELS]
         if not all(path.exists() for path in paths):
             say(f"Building: {name}")
-            args.work.mkdir(parents=True, exist_ok=True)
+            paths[0].parent.mkdir(parents=True, exist_ok=True)
             for path, model in zip(paths, build(), strict=True):
                 write_file(path, model.content)
         return [read_model(path) for path in paths]
 
     models = step("network", lambda: _networks(references))
     models = step("wires", lambda: _with_wire_scorer(references, models))
-    models = step("svm", lambda: _with_svm(references, models, args.shared / "data"))
-    step("final", lambda: _with_finding_scorers(references, models))
-    shutil.copyfile(args.work / f"final-{FOLDS}.safetensors", SHIPPED / "default.safetensors")
-    measured = figures.out_of_fold(args.shared, args.work)
-    write_file(args.work / "figures.json", json.dumps(measured, indent=1) + "\n")
+    models = step(f"{args.model}/svm", lambda: _with_svm(references, models, recipe, args.shared))
+    step(f"{args.model}/final", lambda: _with_finding_scorers(references, models))
+    own = args.work / args.model
+    shutil.copyfile(own / f"final-{FOLDS}.safetensors", SHIPPED / f"{args.model}.safetensors")
+    measured = figures.out_of_fold(args.shared, own)
+    write_file(own / "figures.json", json.dumps(measured, indent=1) + "\n")
     say(json.dumps(measured))
 
 
@@ -75,7 +83,7 @@ def _networks(references: list[Reference]) -> list[Model]:
     networks = Parallel(-1)(
         delayed(train_verifier)(_outside(k, folds, strips), STEPS, k) for k in MODELS
     )
-    header = Header(recipe=RECIPE, classes=[], threshold=0.5, description=DESCRIPTION)
+    header = Header(recipe=Recipe(), classes=[], threshold=0.5, description=DESCRIPTION)
     unfitted = named("wires", {"whole": 0, "threshold": 0})
     return [Model(header, named("wires", network) | unfitted) for network in networks]
 
@@ -87,14 +95,35 @@ def _with_wire_scorer(references: list[Reference], models: list[Model]) -> list[
     return [model.updated(named("wires", fit)) for model, fit in zip(models, fits, strict=True)]
 
 
-def _with_svm(references: list[Reference], models: list[Model], data: Path) -> list[Model]:
+def _with_svm(
+    references: list[Reference], models: list[Model], recipe: Recipe, shared: Path
+) -> list[Model]:
     fold_of = {reference.path.name: reference.fold for reference in references}
-    samples = [s for name in ("lines", "dji") for s in load_dataset(data / name).samples]
+    samples = [s for name in ("lines", "dji") for s in load_dataset(shared / "data" / name).samples]
     for sample in samples:
         sample.site = str(fold_of[sample.name])
     # The wires only say where to cut regions here; no crown label reaches another fold.
-    examples = tree_examples(Dataset(samples, "Labelme"), RECIPE, models[-1], 0)
-    return [tree_model(examples[examples.sites != str(k)], RECIPE, models[k], 0) for k in MODELS]
+    teacher, finished = TreeTeacher(Dataset(samples, "Labelme"), recipe, models[-1], 0), []
+    for k, extractor in zip(MODELS, _extractors(teacher, recipe), strict=True):
+        examples = teacher.examples(extractor, PICKS)
+        unfinished = Groundwork(
+            examples[examples.sites != str(k)], without_svm(models[k], extractor)
+        )
+        finished.append(unfinished.with_svm(recipe.svm, 0))
+    return finished
+
+
+def _extractors(teacher: TreeTeacher, recipe: Recipe) -> Iterator[Extractor]:
+    """One for each of MODELS. The pyramids share one cache of the backbone's maps."""
+    if not recipe.pyramid:
+        yield from (Extractor(recipe) for _ in MODELS)
+        return
+    from spanwatch.training.pyramid import PyramidTrainer
+
+    trainer = PyramidTrainer(recipe, Setup())
+    lessons = trainer.shelved(lambda index: teacher(index, DENSE), len(teacher.samples))
+    for k in MODELS:
+        yield Extractor(recipe, trainer.trained([each for each in lessons if each.site != str(k)]))
 
 
 def _with_finding_scorers(references: list[Reference], models: list[Model]) -> list[Model]:

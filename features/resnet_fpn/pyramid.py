@@ -66,6 +66,8 @@ class Pyramid(nn.Module):
             spreads, axes = torch.linalg.eigh(torch.cov(rows.T))
             count = min(conv.out_channels, len(spreads))
             leading = axes.flip(1)[:, :count].T / (spreads[-count:].mean() + 1e-8).sqrt()
+            # Mixed, so that scaling each feature alike does not blow up the faint components.
+            leading = nn.init.orthogonal_(leading.new_empty(count, count)) @ leading
             conv.weight[:count, :, 0, 0], conv.bias[:count] = leading, -leading @ mean
         for name, conv in self.named_modules():
             if name.startswith("to_") and isinstance(conv, nn.Conv2d):

@@ -129,7 +129,7 @@ def _built(recipe: Recipe, maps: Maps, classes: int) -> nn.Module:
     limits = {"score_thresh": _LOWEST, "detections_per_img": _DETECTIONS}
     if recipe.detector == "ssd300":
         boxes = DefaultBoxGenerator(_SSD_RATIOS)
-        return detection.SSD(maps, boxes, (300, 300), classes, **as_given, **limits)
+        return detection.ssd.SSD(maps, boxes, (300, 300), classes, **as_given, **limits)
     steps = (1, 2 ** (1 / 3), 2 ** (2 / 3)) if recipe.detector == "retinanet" else (1,)
     sizes = [[(32 << i) * s * recipe.side / _USUAL_SIDE for s in steps] for i in range(5)]
     anchors = AnchorGenerator(sizes, [_RATIOS] * 5)

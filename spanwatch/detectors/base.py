@@ -126,5 +126,4 @@ def prepared(pixels: np.ndarray, recipe: Recipe) -> np.ndarray:
     """The image that features are taken from: preprocessed, then at the recipe's size."""
     for step in recipe.preprocess:
         pixels = STEPS[step["step"]](pixels, **{k: v for k, v in step.items() if k != "step"})
-    side = max(recipe.side, min(max(pixels.shape), recipe.max_side))
-    return fit_within(pixels, side, enlarge=True)
+    return fit_within(pixels, recipe.side, enlarge=True)

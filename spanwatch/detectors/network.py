@@ -24,7 +24,7 @@ from spanwatch.photos import GREY, Photo
 from spanwatch.recipes import Recipe
 from spanwatch.results import Finding
 
-_FAINTEST = 0.001  # a box below this moves no figure, and there are thousands
+_CANDIDATES, _FAINTEST = 1500, 0.001  # the boxes beyond these move no figure
 
 
 class NetworkDetector(Detector):
@@ -79,7 +79,8 @@ class BoxFinder:
         boxes, chances, *rows = (
             output[0].cpu().numpy() for output in self.run(padded(image)[None])
         )
-        kept, classes = chances.max(1) >= _FAINTEST, self.classes
+        kept, classes = np.argsort(-chances.max(1), kind="stable")[:_CANDIDATES], self.classes
+        kept = kept[chances[kept].max(1) >= _FAINTEST]
         boxes, chances = geometry.clipped(boxes[kept], *image.shape[1::-1]), chances[kept]
         if self.svm:
             chances = object_chances(self.svm(rows[0][kept]), classes)

@@ -25,6 +25,7 @@ from spanwatch.recipes import Training
 Batch = TypeVar("Batch")
 _POINTS = 50  # on the loss curve
 _WATCH_SHARE = 0.06  # of the time; scoring is skipped while it has taken more
+_MEMORY = 0.05  # share of the steps so far that the average of the weights remembers
 _GRACE = 0.02  # of the budget; so a run that is in no hurry does not depend on the clock
 
 
@@ -69,6 +70,7 @@ def fit(
     course = Course(**(checkpoint.restore(both, optimiser) if checkpoint else {}))
     if course.step:
         say(f"Resuming after {course.step} steps.")
+    pairs = list(zip(_changing(average), _changing(network), strict=True)) * settings.averaging
     per_step = settings.batch / lessons.count
     steps, budget = math.ceil(settings.epochs / per_step), max(60 * settings.minutes - spent, 1)
     origin, recent = time.monotonic() - course.seconds, []
@@ -87,8 +89,8 @@ def fit(
             _start_training(network)
             recent.append(_step(partial(lessons.loss, batch), optimiser, scaler, device))
             course.step += 1
-            if settings.averaging:
-                _blend(average, network, 1 / (1 + 0.05 * course.step))
+            for mean, latest in pairs:
+                mean.lerp_(latest, 1 / (1 + _MEMORY * course.step))
             course.seconds = time.monotonic() - origin
             if progress() * _POINTS >= len(course.losses) + 1 or progress() >= 1:
                 course.losses.append((round(course.step * per_step, 2), float(np.mean(recent))))
@@ -167,11 +169,15 @@ def _start_training(network: nn.Module) -> None:
             module.eval()
 
 
-@torch.no_grad()
-def _blend(average: nn.Module, network: nn.Module, share: float) -> None:
-    for old, new in zip(average.state_dict().values(), network.state_dict().values(), strict=True):
-        if old.is_floating_point():
-            old.lerp_(new, share)
+def _changing(network: nn.Module) -> list[Tensor]:
+    """The weights that learn, and their layers' statistics."""
+    return [
+        tensor.detach()
+        for module in network.modules()
+        if any(weight.requires_grad for weight in module.parameters(False))
+        for tensor in (*module.parameters(False), *module.buffers(False))
+        if tensor.is_floating_point()
+    ]
 
 
 def _watch(lessons: Lessons[Any], network: nn.Module, course: Course, progress: float) -> None:

@@ -22,12 +22,13 @@ class MapStore:
 
     def __init__(self, runner: Runner, limit: float) -> None:
         self.runner, self._scratch = runner, tempfile.TemporaryDirectory(prefix="spanwatch-")
-        self._room = min(limit, shutil.disk_usage(self._scratch.name).free / 2)
+        self.folder = Path(self._scratch.name)
+        self._room = min(limit, shutil.disk_usage(self.folder).free / 2)
         self._kept: set[Path] = set()
         self._lock = threading.Lock()
 
     def __call__(self, images: np.ndarray) -> list[Tensor]:
-        paths = [Path(self._scratch.name, _name(image)) for image in images]
+        paths = [self.folder / _name(image) for image in images]
         maps = {i: self._read(path) for i, path in enumerate(paths) if path in self._kept}
         if new := [i for i in range(len(images)) if i not in maps]:
             for i, *levels in zip(new, *self.runner(images[new]), strict=True):

@@ -62,12 +62,12 @@ _TASK_DEFAULTS: dict[str, dict[str, Any]] = {
 # On top of those, with network features: by route, then by task.
 _ROUTE_DEFAULTS: dict[str, dict[str, dict[str, Any]]] = {
     "photo": {
-        "trees": {"contexts": [0.8, 2.5]},
+        "trees": {"preprocess": ["even_light"], "side": 384, "contexts": [0.8, 2.5, 6]},
         "boxes": {"side": 512},
         "photos": {"side": 768, "augment": {"copies": 1}, "training": {"epochs": 4}},
     },
     "crops": {
-        "trees": {"proposals": "selective_search"},
+        "trees": {"preprocess": ["even_light"], "proposals": "selective_search"},
         "boxes": {"proposals": "selective_search"},
         "photos": {},
     },
@@ -115,7 +115,6 @@ class Recipe(Section):
     max_proposals: int = Field(MAX_PROPOSALS, ge=1, le=20_000)
     features: list[str] = Field([], min_length=1)
     side: int = Field(512, ge=64, le=2048)
-    max_side: int = Field(0, ge=0, le=2048)
     grid: int = Field(1, ge=1, le=8)
     contexts: list[Annotated[float, Field(gt=0)]] = Field([1], min_length=1, max_length=8)
     mining_rounds: int = Field(1, ge=0, le=10)

@@ -13,7 +13,7 @@ from spanwatch.recipes import Recipe
 from spanwatch.training.examples import Examples
 from spanwatch.training.setup import Setup
 
-_DENSE = 64  # regions of each kind; pooling one more from a photo's maps costs next to nothing
+DENSE = 64  # regions of each kind; pooling one more from a photo's maps costs next to nothing
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +50,8 @@ def fitted_extractor(
     """`picks` are as many as the SVM will be shown, so that each crop is run only once."""
     if not recipe.pyramid:
         return Extractor(recipe)
-    from spanwatch.training.pyramid import trained_features
+    from spanwatch.training.pyramid import PyramidTrainer
 
-    picks = picks if recipe.network.route == "crops" else _DENSE
-    return Extractor(recipe, trained_features(recipe, setup, lambda i: teacher(i, picks), photos))
+    picks = picks if recipe.network.route == "crops" else DENSE
+    trainer = PyramidTrainer(recipe, setup)
+    return Extractor(recipe, trainer.trained(trainer.shelved(lambda i: teacher(i, picks), photos)))

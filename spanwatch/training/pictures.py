@@ -53,7 +53,7 @@ class Pictures:
         """Pictures of one size. Mosaics are filled up from `others`."""
         settings, is_late = self.recipe.training, progress > _PLAIN_FROM
         side = self.recipe.side * (1 + settings.multi_scale * rng.uniform(-1, 0.5) * (not is_late))
-        size, pictures = np.maximum(2, np.rint(side * self._frame / 32)).astype(int) * 32, []
+        size, pictures = np.maximum(2, np.ceil(side * self._frame / 32 - 0.05)).astype(int) * 32, []
         for sample in chosen:
             if rng.random() < settings.mosaic and not is_late:
                 four = [sample, *(others[i] for i in rng.integers(len(others), size=3))]

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import tempfile
+import copy
 from collections.abc import Callable, Sequence
-from pathlib import Path
 
 import numpy as np
 import torch
@@ -55,53 +54,44 @@ class Student(nn.Module):
         return loss
 
 
-def trained_features(
-    recipe: Recipe, setup: Setup, lessons_of: Callable[[int], list[Lesson]], photos: int
-) -> NetworkFeatures:
-    """The result goes on using the cached maps, while the SVM's regions are described."""
-    device, settings = Device.named(setup.device), recipe.network
-    with seeded(setup.seed):
-        network = FeatureNetwork(recipe)
-    network.backbone.freeze(settings.frozen_stride)
-    store = MapStore(Runner(network.backbone, device), 1e9 * settings.cache_gb)
-    with tempfile.TemporaryDirectory(prefix="spanwatch-") as scratch:
+class PyramidTrainer:
+    def __init__(self, recipe: Recipe, setup: Setup) -> None:
+        self.recipe, self.seed, self.device = recipe, setup.seed, Device.named(setup.device)
+        with seeded(self.seed):
+            self.untrained = FeatureNetwork(recipe)
+        self.untrained.backbone.freeze(recipe.network.frozen_stride)
+        backbone = Runner(self.untrained.backbone, self.device)
+        self.store = MapStore(backbone, 1e9 * recipe.network.cache_gb)
 
-        def shelved(index: int) -> list[Lesson]:
+    def shelved(self, lessons_of: Callable[[int], list[Lesson]], photos: int) -> list[Lesson]:
+        def of_photo(index: int) -> list[Lesson]:
             kept = [lesson for lesson in lessons_of(index) if len(lesson.boxes)]
-            return [k.shelved(Path(scratch, f"{index}-{i}.npy")) for i, k in enumerate(kept)]
+            return [k.shelved(self.store.folder / f"{index}-{i}.npy") for i, k in enumerate(kept)]
 
-        shelves = in_threads("Cutting regions", shelved, range(photos))
-        lessons = [lesson for shelf in shelves for lesson in shelf]
+        return [k for own in in_threads("Cutting regions", of_photo, range(photos)) for k in own]
+
+    def trained(self, lessons: Sequence[Lesson]) -> NetworkFeatures:
+        """The result goes on using the cached maps, while the SVM's regions are described."""
         if not lessons:
             raise SpanwatchError("The labels give no region to learn from; check that they fit.")
-        train_pyramid(network, lessons, store, recipe, setup)
-    if settings.frozen_stride < STRIDES[-1]:
-        return NetworkFeatures(network, device)
-    return NetworkFeatures(network, device, store)
+        recipe, device, network = self.recipe, self.device, copy.deepcopy(self.untrained)
+        store = self.store if recipe.network.frozen_stride == STRIDES[-1] else None
+        backbone = store or (lambda images: network.backbone(device.batch(images)))
 
+        def batch(step: int, progress: float) -> list[Lesson]:
+            return [
+                lessons[i] for i in shuffled(len(lessons), recipe.training.batch, step, self.seed)
+            ]
 
-def train_pyramid(
-    network: FeatureNetwork,
-    lessons: Sequence[Lesson],
-    store: MapStore,
-    recipe: Recipe,
-    setup: Setup,
-) -> None:
-    device, is_frozen = store.runner.device, recipe.network.frozen_stride == STRIDES[-1]
-    network.pyramid.start_from(_samples(lessons, store, recipe, setup.seed))
-    if recipe.pyramid == "resnet50" and is_frozen:
-        return
-    backbone = store if is_frozen else lambda images: network.backbone(device.batch(images))
+        def loss(chosen: list[Lesson]) -> Tensor:
+            return sum(student.loss(lesson, backbone) for lesson in chosen) / len(chosen)
 
-    def batch(step: int, progress: float) -> list[Lesson]:
-        return [lessons[i] for i in shuffled(len(lessons), recipe.training.batch, step, setup.seed)]
-
-    with seeded(setup.seed):
-        student = Student(network, recipe, max(int(k.labels.max()) for k in lessons) + 1)
-        teaching = Lessons(
-            len(lessons), batch, lambda chosen: sum(student.loss(k, backbone) for k in chosen)
-        )
-        fit(student, teaching, recipe.training, device)
+        with seeded(self.seed):
+            network.pyramid.start_from(_samples(lessons, self.store, recipe, self.seed))
+            if recipe.pyramid != "resnet50" or not store:
+                student = Student(network, recipe, max(int(k.labels.max()) for k in lessons) + 1)
+                fit(student, Lessons(len(lessons), batch, loss), recipe.training, device)
+        return NetworkFeatures(network.eval(), device, store)
 
 
 def _samples(lessons: Sequence[Lesson], store: MapStore, recipe: Recipe, seed: int) -> list[Tensor]:
