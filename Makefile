@@ -9,7 +9,7 @@ demo: $(VENV)/.base
 	$(BIN)/spanwatch demo
 
 test: $(VENV)/.dev
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 # mypy and import-linter need the packages in their installed shape, under spanwatch/.
 lint: $(VENV)/.dev
@@ -32,7 +32,7 @@ $(VENV)/.base: pyproject.toml | $(BIN)/python
 	touch $@
 
 $(VENV)/.dev: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable ".[dev,cluster]"
+	$(BIN)/python -m pip install --quiet --editable ".[dev,cluster,deep]"
 	touch $@
 
 # ultralytics is AGPL and brings another OpenCV, so the peers get an environment of their own.

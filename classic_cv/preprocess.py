@@ -72,7 +72,7 @@ def even_light(image: np.ndarray) -> np.ndarray:
     grey = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)
     size = [max(1, round(64 * side / max(grey.shape))) for side in grey.shape[::-1]]
     light = cv2.resize(grey, size, interpolation=cv2.INTER_AREA).astype(np.float32)
-    gain = (115 / (cv2.GaussianBlur(light, (0, 0), 4) + 4)) ** 0.75
+    gain = (132 / (cv2.GaussianBlur(light, (0, 0), 4) + 4)) ** 0.75
     return cv2.multiply(image, cv2.resize(cv2.merge([gain] * 3), grey.shape[::-1]), dtype=cv2.CV_8U)
 
 

@@ -4,8 +4,6 @@ import json
 import cv2
 from PIL import ExifTags, Image
 
-import spanwatch
-
 
 def save(path, pixels, position=None, pitch=None, **options):
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -37,14 +35,6 @@ def results_in(folder):
 def rows_in(path):
     with path.open(encoding="utf-8-sig", newline="") as file:
         return list(csv.DictReader(file))
-
-
-def changed(name, **changes):
-    """A recipe with some keys replaced; a dict changes the keys of that table."""
-    settings = spanwatch.load_recipe(name).model_dump(exclude_unset=True)
-    for key, value in changes.items():
-        settings[key] = settings.get(key, {}) | value if isinstance(value, dict) else value
-    return spanwatch.Recipe.model_validate(settings)
 
 
 # Needs no download, and takes milliseconds.

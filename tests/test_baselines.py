@@ -7,7 +7,7 @@ import numpy as np
 import onnxruntime
 import pytest
 import torch
-from helpers import TOY_BACKBONE, changed, results_in, save
+from helpers import TOY_BACKBONE, results_in, save
 from hypothesis import given
 from hypothesis import strategies as st
 from torch import nn, tensor
@@ -20,13 +20,14 @@ from spanwatch.baselines.darknet import SpatialPyramidPooling
 from spanwatch.classic_cv.boxes import areas, clipped, iou
 from spanwatch.classic_cv.tiles import cut_by_seam, joined_at_seams, overlapping_tiles
 from spanwatch.networks.weights import parameter_count
+from spanwatch.recipes import load_recipe
 from spanwatch.recipes.sections import Yolo
 
 STILL = dict.fromkeys(("shift", "rotation", "scale", "brightness", "contrast", "colour"), 0)
 
 
 def network_of(name, classes=80, **changes):
-    return built(changed(name, **changes).for_task("boxes"), ["x"] * classes, False)
+    return built(load_recipe(name, **changes).for_task("boxes"), ["x"] * classes, False)
 
 
 @pytest.mark.parametrize(("name", "count"), [("yolov3", 61_949_149), ("yolov3-tiny", 8_852_366)])
@@ -87,10 +88,10 @@ def test_anchors_find_the_labels_shapes_whatever_their_size():
 
 def toy(name, epochs=150):
     network = {"width": 0.125, "frozen_stride": 0}
-    if "darknet" not in spanwatch.load_recipe(name).network.backbone:
+    if "darknet" not in load_recipe(name).network.backbone:
         network |= TOY_BACKBONE
     training = {"epochs": epochs, "batch": 3, "mosaic": 0, "multi_scale": 0, "backbone_rate": 1}
-    return changed(
+    return load_recipe(
         name,
         side=128,
         network=network,
@@ -132,7 +133,9 @@ def test_training_leaves_the_model_and_its_curves(yolo, few):
 
 
 def test_a_run_that_its_budget_cut_short_is_marked(objects, tmp_path):
-    recipe = changed(toy("yolov3-tiny", 10_000), training={"minutes": 0.01, "learning_rate": 1e-6})
+    recipe = load_recipe(
+        toy("yolov3-tiny", 10_000), training={"minutes": 0.01, "learning_rate": 1e-6}
+    )
     (row,) = spanwatch.compare(objects, [recipe], tmp_path)["rows"]
     assert row["note"] == "darknet-tiny, not pretrained; UNDERTRAINED"
     assert row["note"] in (tmp_path / "comparison.html").read_text("utf-8")
@@ -199,4 +202,4 @@ def test_a_recipe_that_cannot_work_says_why(corridors, tmp_path):
         spanwatch.tune(corridors, tmp_path, "yolo")
     (tmp_path / "r.toml").write_text('detector = "yolo"\n[yolo]\nextra_1x1 = true')
     with pytest.raises(spanwatch.SpanwatchError, match="darknet-53"):
-        spanwatch.load_recipe(tmp_path / "r.toml")
+        load_recipe(tmp_path / "r.toml")

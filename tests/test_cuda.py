@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 import torch
-from helpers import changed
 
 from spanwatch.baselines.building import built
 from spanwatch.baselines.yolo_loss import Targets
@@ -11,6 +10,7 @@ from spanwatch.networks.devices import Device, seeded
 from spanwatch.networks.features import FeatureNetwork, NetworkFeatures
 from spanwatch.networks.loop import Lessons, fit
 from spanwatch.networks.runner import Runner
+from spanwatch.recipes import load_recipe
 from spanwatch.recipes.sections import Training
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
@@ -25,7 +25,7 @@ def close(ours, theirs):
 @pytest.mark.parametrize("name", ["deep", "paper"])
 def test_region_features_equal_the_cpus(name):
     with seeded(0):
-        network = FeatureNetwork(changed(name, network=RANDOM).for_task("trees")).eval()
+        network = FeatureNetwork(load_recipe(name, network=RANDOM).for_task("trees")).eval()
     boxes = np.array([[10.0, 20, 90, 70], [100, 5, 250, 190]])
     on = (NetworkFeatures(network, device) for device in (Device.named("cuda"), CPU))
     assert close(*(each.describe(each.maps(IMAGES[0]), boxes, 2, (1, 2)) for each in on))
@@ -33,7 +33,7 @@ def test_region_features_equal_the_cpus(name):
 
 def test_yolo_equals_the_cpus():
     with seeded(0):
-        network = built(changed("yolo", network=RANDOM).for_task("boxes"), ["a", "b"])
+        network = built(load_recipe("yolo", network=RANDOM).for_task("boxes"), ["a", "b"])
     outputs = (Runner(network, device)(IMAGES) for device in (Device.named("cuda"), CPU))
     for ours, theirs in zip(*outputs, strict=True):
         assert close(ours.cpu().numpy(), theirs.numpy())
@@ -44,7 +44,7 @@ def test_mixed_precision_training_lowers_the_loss(name):
     device, box = Device.named("cuda"), torch.tensor([[40.0, 30, 160, 120]], device="cuda")
     targets = [Targets(box, torch.zeros(1, dtype=torch.long, device="cuda"), box[:0])] * 2
     with seeded(0):
-        network = built(changed(name, network=RANDOM).for_task("boxes"), ["a"])
+        network = built(load_recipe(name, network=RANDOM).for_task("boxes"), ["a"])
         lessons = Lessons(
             2, lambda *_: IMAGES, lambda own: network.loss(device.batch(own), targets)
         )

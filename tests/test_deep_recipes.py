@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import timm
 import torch
-from helpers import TOY_BACKBONE, changed, results_in
+from helpers import TOY_BACKBONE, results_in
 from safetensors.torch import save_file
 
 import spanwatch
@@ -15,6 +15,7 @@ from spanwatch.explanation.heat import grad_cam
 from spanwatch.model_file import shipped_models
 from spanwatch.networks.backbones import weights_file
 from spanwatch.photos import photo_from_array
+from spanwatch.recipes import load_recipe
 from spanwatch.recipes.sections import Network
 from spanwatch.survey.inputs import find_sources
 from spanwatch.survey.jobs import Job, Settings
@@ -24,7 +25,7 @@ from spanwatch.survey.workers import run_locally
 def toy(name, **changes):
     network = TOY_BACKBONE | {"channels": 12} | changes.pop("network", {})
     quick = {"side": 192, "svm": {"search": "none"}, "max_proposals": 40, "augment": {"copies": 0}}
-    return changed(name, network=network, **quick | changes)
+    return load_recipe(name, network=network, **quick | changes)
 
 
 @pytest.fixture(scope="module")
@@ -128,7 +129,11 @@ def test_explain_never_overwrites_its_photo(card):
 
 
 def without_torch(*arguments):
-    code = "import sys; sys.modules['torch'] = None; from spanwatch.cli import main; main()"
+    code = (
+        "from importlib.machinery import PathFinder as P; find = P.find_spec; "
+        "P.find_spec = lambda name, *rest: None if name == 'torch' else find(name, *rest); "
+        "from spanwatch.cli import main; main()"
+    )
     command = [sys.executable, "-c", code, *map(str, arguments)]
     return subprocess.run(command, capture_output=True, text=True)
 

@@ -37,11 +37,16 @@ def test_python_examples(workplace, code):
     assert names.keys() & {"result", "metrics", "svm"}
 
 
+def is_quick(command):
+    """test_deep_recipes.py runs the deep model, if its backbone can be downloaded."""
+    return "deep" not in command and any(word.startswith(("CARD", "DATA")) for word in command)
+
+
 def test_command_examples(cli, workplace):
     """Review and what follows from it wait for a person; test_review.py plays that part."""
     lines = [line for block in blocks("sh") for line in block.splitlines()]
     commands = [shlex.split(line)[1:] for line in lines if line.startswith("spanwatch ")]
-    for arguments in dict.fromkeys(tuple(c) for c in commands if {"CARD", "DATA"} & set(c)):
+    for arguments in dict.fromkeys(tuple(c) for c in commands if is_quick(c)):
         assert cli(*arguments).returncode == 0, arguments
     assert (workplace / "comparison" / "comparison.html").exists()
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import timm
 import torch
-from helpers import TOY_BACKBONE, changed, save
+from helpers import TOY_BACKBONE, save
 from torch import nn
 
 import spanwatch
@@ -15,6 +15,7 @@ from spanwatch.labels.directions import DIRECTIONS, as_directions
 from spanwatch.labels.splits import split_dataset
 from spanwatch.networks.devices import seeded
 from spanwatch.networks.weights import parameter_count
+from spanwatch.recipes import load_recipe
 from spanwatch.training.photos import varied_photo
 
 
@@ -48,7 +49,7 @@ def test_views_show_the_tower_where_their_label_says_and_split_by_photo(towers):
 
 def test_mirroring_swaps_the_labels(towers):
     classes, rng = list(DIRECTIONS), np.random.default_rng(0)
-    recipe = changed("heading", augment={"salt_and_pepper": 0, "brightness": 0, "contrast": 0})
+    recipe = load_recipe("heading", augment={"salt_and_pepper": 0, "brightness": 0, "contrast": 0})
     swapped = 0
     for view in as_directions(spanwatch.load_dataset(towers), 0).samples[:32]:
         pixels = view.photo().pixels
@@ -72,8 +73,8 @@ def test_folders_may_be_numbered_or_spelt_otherwise():
 @pytest.mark.parametrize(
     "recipe",
     [
-        changed("heading", side=64, network=TOY_BACKBONE, training={"epochs": 12}),
-        changed("hog", directions=True, side=64, grid=4, augment={"copies": 0}),
+        load_recipe("heading", side=64, network=TOY_BACKBONE, training={"epochs": 12}),
+        load_recipe("hog", directions=True, side=64, grid=4, augment={"copies": 0}),
     ],
     ids=lambda recipe: recipe.name,
 )
@@ -92,7 +93,7 @@ def test_directions_are_learned_from_tower_boxes(towers, tmp_path, recipe):
 
 @pytest.mark.parametrize("backbone", ["torchvision/alexnet", "legacy_xception", "test_vit"])
 def test_any_classifier_can_be_named(backbone):
-    recipe = changed("inception", side=160, network={"backbone": backbone, "pretrained": False})
+    recipe = load_recipe("inception", side=160, network={"backbone": backbone, "pretrained": False})
     network = built(recipe.for_task("photos"), list(DIRECTIONS)).eval()
     assert network(torch.zeros(2, 3, 160, 160))[0].shape == (2, 8)
 

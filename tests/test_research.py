@@ -107,7 +107,8 @@ def test_compare_resumes_and_redoes_a_changed_recipe(objects, quick_recipe, tmp_
 
 @pytest.mark.parametrize("name", built_in_recipes())
 def test_built_in_recipes_settle(name):
-    assert spanwatch.load_recipe(name).for_task("boxes").features
+    recipe = spanwatch.load_recipe(name)
+    assert recipe.for_task("photos" if recipe.directions else "boxes").features
 
 
 @pytest.mark.parametrize(

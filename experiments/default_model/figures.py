@@ -7,11 +7,11 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-import cv2
 from joblib import Parallel, delayed
 
 from experiments.default_model.reference import DJI_FOLD, read_folds
 from spanwatch.detectors import load_model
+from spanwatch.progress import in_threads
 
 FAMILIES = ("pldu", "pldm", "pldt", "norway", "ttpla")
 _load_model = cache(load_model)
@@ -30,7 +30,8 @@ def fold_model(work: Path, folds: dict[str, int], photo: Path) -> Path:
 
 def detect_out_of_fold(shared: Path, work: Path, folder: str) -> list[dict[str, Any]]:
     folds, photos = read_folds(shared / "data"), sorted(shared.glob(f"data/{folder}/images/*"))
-    return list(Parallel(-1)(delayed(_detect)(fold_model(work, folds, p), p) for p in photos))
+    jobs = [(_load_model(fold_model(work, folds, photo)), photo) for photo in photos]
+    return in_threads(folder, lambda job: job[0].detect(job[1]).to_json(), jobs)
 
 
 def out_of_fold(shared: Path, work: Path) -> dict[str, Any]:
@@ -50,8 +51,3 @@ def out_of_fold(shared: Path, work: Path) -> dict[str, Any]:
         "hidden_cables": pooled["hidden_cables"],
         "dji": [result["status"] for result in dji],
     }
-
-
-def _detect(model: Path, photo: Path) -> dict[str, Any]:
-    cv2.setNumThreads(1)
-    return _load_model(model).detect(photo).to_json()

@@ -26,7 +26,7 @@ from spanwatch.files import write_file
 from spanwatch.labels.dataset import Dataset
 from spanwatch.labels.loading import load_dataset
 from spanwatch.model_file import SHIPPED, Header, Model, named, read_model
-from spanwatch.progress import say
+from spanwatch.progress import in_threads, say
 from spanwatch.recipes import Recipe, load_recipe
 from spanwatch.training.examples import Groundwork
 from spanwatch.training.lessons import DENSE
@@ -146,7 +146,8 @@ def _left_out(
     work: Callable[..., Any], references: list[Reference], models: list[Model]
 ) -> list[Any]:
     """`work` on each photo, with the model that never saw it."""
-    return list(Parallel(-1)(delayed(work)(r, models[r.fold], i) for i, r in enumerate(references)))
+    jobs = [(r, models[r.fold], seed) for seed, r in enumerate(references)]
+    return in_threads(work.__name__, lambda job: work(*job), jobs)
 
 
 def _outside(fold: int, folds: list[int], lists: list[list[Any]]) -> list[Any]:

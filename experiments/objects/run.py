@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 
 import spanwatch
-from experiments.study import keep, shared_folder
+from experiments.study import keep, shared_folder, task_data
 from spanwatch.classic_cv.preprocess import motion_kernel
 from spanwatch.files import writable_folder, write_file
 from spanwatch.labels.dataset import Dataset
@@ -57,7 +57,7 @@ def light_recipe(name: str, step: Any) -> Recipe:
 def main(data: Path) -> None:
     table = []
     for task in ("nests", "insulators"):
-        train, test = (spanwatch.load_dataset(data / task / part) for part in ("train", "test"))
+        train, test = task_data(data, task)
         spanwatch.compare(train, FEATURE_SETS, WORK / task, test=test)
         keep(WORK / task, HERE, task)
         few = train.subset(np.linspace(0, len(train.samples) - 1, TRAINING_PHOTOS).astype(int))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 
 import spanwatch
-from experiments.study import keep, shared_folder
+from experiments.study import keep, shared_folder, task_data
 from spanwatch.recipes import Recipe, Svm
 
 RECIPES: list[Recipe | str] = [
@@ -19,6 +19,6 @@ RECIPES: list[Recipe | str] = [
 ]
 
 if __name__ == "__main__":
-    data, work = shared_folder(__doc__) / "data", Path("build/studies/trees")
-    spanwatch.compare(data / "lines", RECIPES, work, sites=data / "folds.csv", held_out=0.4)
+    train, test = task_data(shared_folder(__doc__) / "data", "trees")
+    spanwatch.compare(train, RECIPES, work := Path("build/studies/trees"), test=test)
     keep(work, Path(__file__).parent, "trees")

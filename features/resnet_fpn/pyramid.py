@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 STRIDES = (4, 8, 16, 32)
+_FADE = 0.5  # coarser levels start this much fainter, or the top-down sums would drown the fine
 
 
 class Pyramid(nn.Module):
@@ -61,18 +62,17 @@ class Pyramid(nn.Module):
 
         Random weights would scramble the backbone's features, and take long to unlearn that.
         """
-        for conv, rows in zip(self.lateral, samples, strict=True):
-            mean = rows.mean(0)
+        for level, (conv, rows) in enumerate(zip(self.lateral, samples, strict=True)):
             spreads, axes = torch.linalg.eigh(torch.cov(rows.T))
             count = min(conv.out_channels, len(spreads))
             leading = axes.flip(1)[:, :count].T / (spreads[-count:].mean() + 1e-8).sqrt()
             # Mixed, so that scaling each feature alike does not blow up the faint components.
-            leading = nn.init.orthogonal_(leading.new_empty(count, count)) @ leading
-            conv.weight[:count, :, 0, 0], conv.bias[:count] = leading, -leading @ mean
+            leading = nn.init.orthogonal_(leading.new_empty(count, count)) @ leading * _FADE**level
+            conv.weight[:count, :, 0, 0], conv.bias[:count] = leading, -leading @ rows.mean(0)
         for name, conv in self.named_modules():
-            if name.startswith("to_") and isinstance(conv, nn.Conv2d):
-                # Under 1, or the sums of two top-down paths would drown the fine levels.
-                conv.weight.copy_(0.1 * conv.weight + 0.6 * nn.init.dirac_(conv.weight.clone()))
+            if isinstance(conv, nn.Conv2d) and not name.startswith("lateral"):
+                passing = {"to_p": 1, "shrink": 0, "to_n": _FADE}.get(name.partition(".")[0], 1)
+                conv.weight.copy_(0.1 * conv.weight + passing * nn.init.dirac_(conv.weight.clone()))
                 conv.bias.zero_()
 
 

@@ -8,6 +8,7 @@ from spanwatch.baselines.classifier import Classifier
 from spanwatch.baselines.torchvision_detectors import TorchvisionDetector
 from spanwatch.baselines.yolo import Yolo
 from spanwatch.model_file import Model
+from spanwatch.networks.devices import seeded
 from spanwatch.networks.weights import loaded
 from spanwatch.recipes import Recipe
 
@@ -25,4 +26,6 @@ def network_classes(model: Model) -> list[str]:
 
 
 def stored_network(model: Model) -> nn.Module:
-    return loaded(built(model.header.recipe, network_classes(model), False), model.part("network"))
+    with seeded(0):
+        network = built(model.header.recipe, network_classes(model), False)
+    return loaded(network, model.part("network"))

@@ -14,6 +14,7 @@ from spanwatch.features.resnet_fpn.regions import PhotoMaps
 from spanwatch.photos import Photo
 
 _REGIONS = 12  # the best-scored, whose decisions are explained
+_STEPS = 8
 _FULL_HEAT = 2.0  # log-odds; weaker evidence is not stretched to look strong
 
 
@@ -22,7 +23,8 @@ def grad_cam(detector: SvmDetector, regions: Regions) -> np.ndarray:
 
     Grad-CAM weighs a channel by the score's gradient, summed over the map. That sum is the score's
     change when the whole channel rises, which raises each of its pooled features alike. So it is
-    read from the SVM's own gradient, with no backward pass.
+    read from the SVM's own gradient, with no backward pass. An RBF's gradient vanishes where it is
+    sure, so it is averaged along the way from the mean training sample.
     """
     deep = detector.extractor.deep
     assert deep is not None
@@ -34,14 +36,19 @@ def grad_cam(detector: SvmDetector, regions: Regions) -> np.ndarray:
         first = odds.shape[1] > 1  # the background's column
         output = first + int(odds[:, first:].max(0).argmax())
         rows = np.argsort(-odds[:, output])[:_REGIONS]
-    slopes = sign * detector.svm.gradient(regions.rows[rows], output)[:, : regions.columns]
+    svm, steps = detector.svm, np.linspace(0, 1, _STEPS)[:, None, None]
+    way = (svm.mean + steps * (regions.rows[rows] - svm.mean)).reshape(-1, len(svm.mean))
     a_part = RegionMaps(regions.image, detector.extractor).describe(np.empty((0, 4)), 1, (1,))
-    weights = slopes.reshape(len(rows), -1, a_part.shape[1])[..., : deep.width].sum(1).mean(0)
+    slopes, means = (
+        row[: regions.columns].reshape(-1, a_part.shape[1])[:, : deep.width]
+        for row in (sign * svm.gradient(way, output).mean(0), svm.mean)
+    )
+    weights = slopes.sum(0).astype(np.float32)
     # The crops route learned at another scale, but one pass gives a map of the whole photo.
     maps = PhotoMaps(regions.image, deep.run)
     with torch.no_grad():
         maps.pooled(np.array([[0.0, 0, *maps.size]]), 1, (1,))
-    heat = np.zeros(maps.image.shape[:2], np.float32)
+    heat = np.full(maps.image.shape[:2], -(slopes * means).sum(), np.float32)
     for level, own in zip(maps.levels, np.split(weights, len(maps.levels)), strict=True):
         heat += cv2.resize(np.tensordot(own, level[0].cpu().numpy(), 1), heat.shape[::-1])
     smooth = cv2.GaussianBlur(heat, (0, 0), max(heat.shape) / 120)

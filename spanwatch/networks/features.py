@@ -14,7 +14,7 @@ from spanwatch.features.resnet_fpn import regions
 from spanwatch.features.resnet_fpn.pyramid import STRIDES, Pyramid
 from spanwatch.model_file import Model, named
 from spanwatch.networks.backbones import FOLDER_VARIABLE, timm_backbone
-from spanwatch.networks.devices import Device
+from spanwatch.networks.devices import Device, seeded
 from spanwatch.networks.runner import Runner, at_precision
 from spanwatch.networks.store import MapStore
 from spanwatch.networks.weights import arrays_of, fingerprint, loaded
@@ -49,7 +49,8 @@ class FeatureNetwork(nn.Module):
     @classmethod
     def of(cls, model: Model) -> FeatureNetwork:
         own = model.part("backbone")
-        network = cls(model.header.recipe, not own)
+        with seeded(0):
+            network = cls(model.header.recipe, not own)
         loaded(network.pyramid, model.part("pyramid"))
         if own:
             loaded(network.backbone, own)

@@ -16,6 +16,7 @@ import torch
 from torch import Tensor, nn
 
 from spanwatch.errors import SpanwatchError
+from spanwatch.features.resnet_fpn.pyramid import Pyramid
 from spanwatch.networks.backbones import Backbone
 from spanwatch.networks.checkpoints import Checkpoint
 from spanwatch.networks.devices import Device
@@ -144,7 +145,7 @@ def _step(
 
 def _optimiser(network: nn.Module, settings: Training) -> torch.optim.Optimizer:
     groups: dict[tuple[float, float], list[Tensor]] = {}
-    backbones = (module for module in network.modules() if isinstance(module, Backbone))
+    backbones = (module for module in network.modules() if isinstance(module, Backbone | Pyramid))
     inherited = {weight for backbone in backbones for weight in backbone.parameters()}
     for weight in network.parameters():
         if weight.requires_grad:

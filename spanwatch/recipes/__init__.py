@@ -5,6 +5,7 @@ from __future__ import annotations
 import difflib
 import inspect
 import tomllib
+from functools import reduce
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -59,15 +60,17 @@ _TASK_DEFAULTS: dict[str, dict[str, Any]] = {
         "contexts": [1],
     },
 }
+# A pyramid that learns freely fits the known sites' crowns and loses those of new ones.
+_CROWNS = {"preprocess": ["even_light"], "training": {"epochs": 1, "backbone_rate": 0.004}}
 # On top of those, with network features: by route, then by task.
 _ROUTE_DEFAULTS: dict[str, dict[str, dict[str, Any]]] = {
     "photo": {
-        "trees": {"preprocess": ["even_light"], "side": 384, "contexts": [0.8, 2.5, 6]},
+        "trees": _CROWNS | {"side": 384, "contexts": [0.8, 2.5, 6]},
         "boxes": {"side": 512},
         "photos": {"side": 768, "augment": {"copies": 1}, "training": {"epochs": 4}},
     },
     "crops": {
-        "trees": {"preprocess": ["even_light"], "proposals": "selective_search"},
+        "trees": _CROWNS | {"proposals": "selective_search"},
         "boxes": {"proposals": "selective_search"},
         "photos": {},
     },
@@ -185,9 +188,7 @@ class Recipe(Section):
                 needed = "boxes or polygons" if task == "photos" else "one class a photo"
                 raise SpanwatchError(f"The recipe {self.name} needs {needed}; use another here.")
         layers += [self.model_dump(exclude_unset=True), {"task": task}]
-        merged: dict[str, Any] = {}
-        for layer in layers:
-            merged |= {k: merged.get(k, {}) | v if k in _SECTIONS else v for k, v in layer.items()}
+        merged = reduce(_overlaid, layers)
         if merged["proposals"] not in _PROPOSALS[task]:
             raise SpanwatchError(
                 f"The recipe {self.name} asks for {self.proposals!r} proposals, but these labels "
@@ -196,12 +197,22 @@ class Recipe(Section):
         return Recipe.model_validate(merged)
 
 
+def _overlaid(under: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
+    tables = {
+        k: under.get(k, {}) | v for k, v in over.items() if k in _SECTIONS and isinstance(v, dict)
+    }
+    return under | over | tables
+
+
 def built_in_recipes() -> list[str]:
     return sorted(path.stem for path in _FOLDER.glob("*.toml"))
 
 
-def load_recipe(recipe: Recipe | StrPath) -> Recipe:
-    """A built-in recipe by name, or a TOML file."""
+def load_recipe(recipe: Recipe | StrPath, /, **changes: Any) -> Recipe:
+    """A built-in recipe by name, or a TOML file. A dict among `changes` changes a table's keys."""
+    if changes:
+        plain = load_recipe(recipe)
+        return _validated(_overlaid(plain.model_dump(exclude_unset=True), changes), plain.name)
     if isinstance(recipe, Recipe):
         return recipe
     path = _FOLDER / f"{recipe}.toml" if recipe in built_in_recipes() else Path(recipe)
@@ -211,11 +222,23 @@ def load_recipe(recipe: Recipe | StrPath) -> Recipe:
             f"{', '.join(built_in_recipes())}."
         )
     try:
-        return Recipe.model_validate({"name": path.stem} | tomllib.loads(read_text(path, 1 << 20)))
+        settings = {"name": path.stem} | tomllib.loads(read_text(path, 1 << 20))
     except (UnreadableError, tomllib.TOMLDecodeError) as error:
         raise SpanwatchError(f"Cannot read the recipe {path}: {error}.") from None
+    if (base := settings.pop("base", None)) is None:
+        return _validated(settings, path)
+    if base not in built_in_recipes():
+        raise SpanwatchError(
+            f"In the recipe {path}, base must be one of {', '.join(built_in_recipes())}."
+        )
+    return _validated(_overlaid(load_recipe(base).model_dump(exclude_unset=True), settings), path)
+
+
+def _validated(settings: dict[str, Any], source: object) -> Recipe:
+    try:
+        return Recipe.model_validate(settings)
     except ValidationError as error:
-        raise SpanwatchError(f"In the recipe {path}, {_explained(error)}.") from None
+        raise SpanwatchError(f"In the recipe {source}, {_explained(error)}.") from None
 
 
 def _checked_step(step: dict[str, Any]) -> dict[str, Any]:

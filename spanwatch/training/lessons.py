@@ -13,7 +13,7 @@ from spanwatch.recipes import Recipe
 from spanwatch.training.examples import Examples
 from spanwatch.training.setup import Setup
 
-DENSE = 64  # regions of each kind; pooling one more from a photo's maps costs next to nothing
+DENSE = 24  # regions of each kind; pooling one more from a photo's maps costs next to nothing
 
 
 @dataclass(frozen=True, eq=False)

@@ -24,7 +24,7 @@ from spanwatch.recipes import Recipe
 from spanwatch.training.lessons import Lesson
 from spanwatch.training.setup import Setup
 
-_SAMPLED_LESSONS, _SAMPLED_CELLS = 200, 60  # for the principal components
+_SAMPLED_LESSONS, _SAMPLED_CELLS = 200, 40  # for the principal components
 
 
 class Student(nn.Module):
