@@ -21,7 +21,7 @@ lint: $(VENV)/.dev
 	cd build/shape && $(abspath $(BIN))/mypy --config-file ../../pyproject.toml -p spanwatch -p experiments
 	cd build/shape && PYTHONPATH=. $(abspath $(BIN))/lint-imports --no-logo ../../pyproject.toml
 
-bench: $(VENV)/.base build/peers/.installed
+bench: $(VENV)/.dev build/peers/.installed
 	$(BIN)/python -m experiments.benchmarks.run $(SHARED) --peers build/peers/bin/python
 
 $(BIN)/python:

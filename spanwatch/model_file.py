@@ -26,6 +26,7 @@ SHIPPED = Path(__file__).parent / "models"
 class Header(BaseModel):
     version: int = MODEL_VERSION
     recipe: Recipe
+    second_opinion: Recipe | None = None  # of a handcrafted SVM that judges crowns as well
     classes: list[str]
     threshold: float = Field(ge=0, le=1)
     description: str = ""

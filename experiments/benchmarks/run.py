@@ -24,6 +24,7 @@ from sklearn.datasets import make_classification
 
 import spanwatch
 from spanwatch.classifiers.svm import GeneticSVC
+from spanwatch.detectors.base import Detector
 from spanwatch.files import write_file
 
 HERE = Path(__file__).parent
@@ -94,12 +95,7 @@ def detection(bench: Bench) -> Figures:
             kind: count / (bench.detect(many, *options)[0] - bench.detect(few, *options)[0])
             for kind, options in (("cli", ["--no-report"]), ("cli_with_report", []))
         }
-        photos = sorted(many.iterdir())[: count // 4]
-        detector.detect(photos[0])
-        started = time.perf_counter()
-        for photo in photos:
-            detector.detect(photo)
-        rates["python_loop"] = len(photos) / (time.perf_counter() - started)
+        rates["python_loop"] = loop_rate(detector, sorted(many.iterdir())[: count // 4])
         rates["yolo11n"] = bench.peer("yolo", bench.card(pattern, count // 3), size)[
             "photos_per_second"
         ]
@@ -107,6 +103,34 @@ def detection(bench: Bench) -> Figures:
             "ratio": round(rates["cli"] / rates["yolo11n"], 2)
         }
     return figures
+
+
+def deep(bench: Bench) -> Figures:
+    """The shipped deep model through the command and through Python, and its network alone."""
+    from experiments.benchmarks import networks
+
+    figures, detector = networks.forward_passes(), spanwatch.load_model("deep")
+    for name, pattern, count in (
+        ("540x360", "lines/images/pld*", 264),
+        ("4K", "lines/images/ttpla*", 80),
+    ):
+        few, many = bench.card(pattern, 4), bench.card(pattern, count + 4)
+        short, long = (bench.detect(card, "--model", "deep", "--no-report") for card in (few, many))
+        figures[name] = {
+            "cli": round(count / (long[0] - short[0]), 1),
+            "python_loop": round(loop_rate(detector, sorted(many.iterdir())[: count // 4]), 1),
+            "start_up_seconds": round(short[0], 1),
+            "worker_mb": long[2],
+        }
+    return figures | networks.agreement(sorted(bench.data.glob("lines/images/*")))
+
+
+def loop_rate(detector: Detector, photos: list[Path]) -> float:
+    detector.detect(photos[0])
+    started = time.perf_counter()
+    for photo in photos:
+        detector.detect(photo)
+    return len(photos) / (time.perf_counter() - started)
 
 
 def start_up(bench: Bench) -> Figures:
@@ -168,7 +192,7 @@ def memory(bench: Bench) -> Figures:
     return figures
 
 
-BENCHMARKS: list[Callable[[Bench], Figures]] = [detection, start_up, genetic_search, memory]
+BENCHMARKS: list[Callable[[Bench], Figures]] = [detection, deep, start_up, genetic_search, memory]
 
 
 def main() -> None:

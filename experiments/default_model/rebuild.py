@@ -2,7 +2,7 @@
 
     python -m experiments.default_model.rebuild ../shared [--model deep]
 
-Both models share their wire finder. Each step is kept in build/default_model,
+`deep` builds on `default`, so rebuild that first. Each step is kept in build/default_model,
 so a second run resumes; delete a step's files to redo it.
 """
 
@@ -67,6 +67,9 @@ def main() -> None:
     models = step("network", lambda: _networks(references))
     models = step("wires", lambda: _with_wire_scorer(references, models))
     models = step(f"{args.model}/svm", lambda: _with_svm(references, models, recipe, args.shared))
+    if recipe.pyramid:  # the two kinds of feature err in different places
+        defaults = (read_model(args.work / f"default/final-{k}.safetensors") for k in MODELS)
+        models = list(map(_with_second_opinion, models, defaults))
     step(f"{args.model}/final", lambda: _with_finding_scorers(references, models))
     own = args.work / args.model
     shutil.copyfile(own / f"final-{FOLDS}.safetensors", SHIPPED / f"{args.model}.safetensors")
@@ -124,6 +127,12 @@ def _extractors(teacher: TreeTeacher, recipe: Recipe) -> Iterator[Extractor]:
     lessons = trainer.shelved(lambda index: teacher(index, DENSE), len(teacher.samples))
     for k in MODELS:
         yield Extractor(recipe, trainer.trained([each for each in lessons if each.site != str(k)]))
+
+
+def _with_second_opinion(model: Model, other: Model) -> Model:
+    svm = {name: array for name, array in other.arrays.items() if name.startswith("svm.")}
+    renamed = {name.replace("svm", "second"): array for name, array in svm.items()}
+    return model.updated(renamed, second_opinion=other.header.recipe)
 
 
 def _with_finding_scorers(references: list[Reference], models: list[Model]) -> list[Model]:

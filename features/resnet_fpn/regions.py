@@ -35,7 +35,7 @@ class PhotoMaps:
         below, right = (-side % STRIDES[-1] for side in image.shape[:2])
         self.image = cv2.copyMakeBorder(image, 0, below, 0, right, cv2.BORDER_REFLECT)
         side = _WHOLE if max(self.image.shape) <= _WHOLE else _TILE
-        self.waiting = tile_grid(*self.image.shape[1::-1], side)
+        self.waiting = tile_grid(self.image.shape[1], self.image.shape[0], side)
         self.levels: list[Tensor] = []
 
     def pooled(self, boxes: np.ndarray, grid: int, contexts: Sequence[float]) -> Tensor:
@@ -85,6 +85,10 @@ class CropMaps:
     def _crop(self, window: np.ndarray) -> np.ndarray:
         x0, y0, x1, y1 = np.rint(window).astype(int)
         return cv2.resize(self.image[y0:y1, x0:x1], (CROP, CROP), interpolation=cv2.INTER_AREA)
+
+
+Maps = PhotoMaps | CropMaps
+ROUTES: dict[str, Callable[[np.ndarray, Network], Maps]] = {"photo": PhotoMaps, "crops": CropMaps}
 
 
 def _inside(boxes: np.ndarray, width: int, height: int) -> np.ndarray:

@@ -86,6 +86,6 @@ def darknet_tiny(strides: Sequence[int], width: float) -> Backbone:
     ]
     stages[0].insert(0, conv_block(3, channels[0], 3))
     keeping_size = nn.ReplicationPad2d((0, 1, 0, 1)), nn.MaxPool2d(2, 1)
-    stages[-1].extend(nn.Sequential(*keeping_size, conv_block(*channels[-2:], 3)))
+    stages[-1].extend(nn.Sequential(*keeping_size, conv_block(channels[5], channels[6], 3)))
     body = Stages(stages, strides)
     return Backbone(body, [[*channels[1:5], channels[6]][index] for index in body.taken])

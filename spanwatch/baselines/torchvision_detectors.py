@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 from torchvision.models import detection
-from torchvision.models.detection.anchor_utils import AnchorGenerator, DefaultBoxGenerator
+from torchvision.models.detection.anchor_utils import DefaultBoxGenerator
 from torchvision.models.detection.faster_rcnn import FastRCNNPredictor, TwoMLPHead
 from torchvision.models.detection.mask_rcnn import MaskRCNNHeads, MaskRCNNPredictor
 from torchvision.models.detection.transform import GeneralizedRCNNTransform
@@ -24,8 +24,6 @@ from spanwatch.recipes import Recipe
 _DETECTIONS, _LOWEST = 100, 0.001
 _SSD_RATIOS = [[2], [2, 3], [2, 3], [2, 3], [2], [2]]
 _STRIDES = {"ssd300": (8, 16, 32), "retinanet": (8, 16, 32)}
-_RATIOS = (0.5, 1.0, 2.0)
-_USUAL_SIDE = 800  # px, for which torchvision's anchor sizes are meant
 
 
 class Maps(nn.Module):
@@ -130,15 +128,15 @@ def _built(recipe: Recipe, maps: Maps, classes: int) -> nn.Module:
     if recipe.detector == "ssd300":
         boxes = DefaultBoxGenerator(_SSD_RATIOS)
         return detection.ssd.SSD(maps, boxes, (300, 300), classes, **as_given, **limits)
-    steps = (1, 2 ** (1 / 3), 2 ** (2 / 3)) if recipe.detector == "retinanet" else (1,)
-    sizes = [[(32 << i) * s * recipe.side / _USUAL_SIDE for s in steps] for i in range(5)]
-    anchors = AnchorGenerator(sizes, [_RATIOS] * 5)
     if recipe.detector == "retinanet":
-        model = detection.RetinaNet(maps, classes, anchor_generator=anchors, **limits)
+        model = detection.RetinaNet(maps, classes, **limits)
+        # torchvision's small starting weights would let nothing through a narrowed head.
+        for layer in (layer for head in model.head.children() for layer in head.conv.modules()):
+            if isinstance(layer, nn.Conv2d):
+                nn.init.kaiming_normal_(layer.weight, nonlinearity="linear")
     else:
         width, share = maps.out_channels, min(recipe.network.width, 1)
         options = {f"box_{key}": value for key, value in limits.items()} | {
-            "rpn_anchor_generator": anchors,
             "rpn_post_nms_top_n_test": round(1000 * share),
             "box_batch_size_per_image": round(512 * share),
             "box_head": TwoMLPHead(49 * width, 4 * width),

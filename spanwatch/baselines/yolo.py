@@ -60,7 +60,7 @@ class Yolo(nn.Module):
 
     def raw(self, images: Tensor) -> list[Tensor]:
         """(N, anchor, row, column, x y w h objectness classes...) for each stride, finest first."""
-        outputs, above = [], None
+        outputs, above = list[Tensor](), None
         for i, maps in enumerate(reversed(self.backbone(images))):
             if above is not None:
                 zoom = self.options.strides[-i] // self.options.strides[-i - 1]

@@ -6,15 +6,15 @@ import numpy as np
 
 from spanwatch.classic_cv.boxes import boxes_around, contains
 from spanwatch.classic_cv.geometry import normals
-from spanwatch.classifiers.expansion import KernelExpansion
-from spanwatch.detectors.ground import NO_CROWN, Ground
+from spanwatch.detectors.ground import NO_CROWN, Crowns
 from spanwatch.detectors.stretches import Stretch, crown_stretches, woodedness
 
 
 def adjacent_stretches(
-    ground: Ground, svm: KernelExpansion, free: list[np.ndarray], margin: float, wooded: float
+    crowns: Crowns, free: list[np.ndarray], margin: float, wooded: float
 ) -> list[Stretch]:
     """Where a crown lies within `margin` px of `free` wire, and is not part of another finding."""
+    ground = crowns.ground
     taken = np.concatenate([w.points[~f][::3] for w, f in zip(ground.wires, free, strict=True)])
     taken = boxes_around(taken, 2 * (ground.window + margin))
     steps = int(np.ceil(margin / ground.window))
@@ -32,7 +32,7 @@ def adjacent_stretches(
     lines = [probes[usable] for _, probes, usable in sides]
     pitch = 0.6 * ground.window  # probes snap to a lattice, so that neighbours share a window
     nodes = np.unique(np.rint(np.concatenate(lines) / pitch), axis=0) * pitch
-    odds = ground.crown_odds(svm, boxes_around(nodes, ground.window), lines)
+    odds = crowns.along(lines, boxes_around(nodes, ground.window))
     stretches = []
     for (index, probes, usable), values in zip(sides, odds, strict=True):
         crown = np.full(usable.shape, NO_CROWN)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -16,6 +16,7 @@ from spanwatch.detectors.extractor import Extractor, RegionMaps
 
 WINDOW = 0.08  # of the photo's longer side
 NO_CROWN = -4.0  # log-odds where no region says anything
+Judge = tuple[Extractor, KernelExpansion]
 
 
 class Ground:
@@ -43,9 +44,15 @@ class Ground:
     def describe(self, boxes: np.ndarray) -> np.ndarray:
         return self.maps.describe(boxes * self.zoom)
 
-    def crown_odds(
-        self, svm: KernelExpansion, regions: np.ndarray, lines: Sequence[np.ndarray]
-    ) -> list[np.ndarray]:
+
+class Crowns:
+    """Tells crowns from other ground in one photo, by the mean log-odds of its judges."""
+
+    def __init__(self, pixels: np.ndarray, wires: Sequence[Wire], judges: Iterable[Judge]) -> None:
+        self._views = [(Ground(pixels, wires, extractor), svm) for extractor, svm in judges]
+        self.ground = self._views[0][0]
+
+    def along(self, lines: Sequence[np.ndarray], regions: np.ndarray) -> list[np.ndarray]:
         """The log-odds of a crown at each point of each line, from the regions that hold it."""
-        odds = svm(self.describe(regions))[:, 0]
+        odds = np.mean([svm(ground.describe(regions))[:, 0] for ground, svm in self._views], axis=0)
         return [values_at(points, regions, odds, NO_CROWN) for points in lines]

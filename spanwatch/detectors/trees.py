@@ -11,10 +11,11 @@ from spanwatch.classic_cv.geometry import Wire, resampled, rescale, simplified
 from spanwatch.classic_cv.wires.selection import TracedWire, WireVerifier, traced_wires
 from spanwatch.classic_cv.wires.textbook import textbook_wires
 from spanwatch.classic_cv.wires.tracks import COLUMN
-from spanwatch.classifiers.expansion import logistic, sigmoid
+from spanwatch.classifiers.expansion import KernelExpansion, logistic, sigmoid
 from spanwatch.detectors.adjacent import adjacent_stretches
 from spanwatch.detectors.base import Regions, SvmDetector
-from spanwatch.detectors.ground import WINDOW, Ground
+from spanwatch.detectors.extractor import Extractor
+from spanwatch.detectors.ground import WINDOW, Crowns, Ground
 from spanwatch.detectors.stretches import (
     Stretch,
     crown_stretches,
@@ -50,28 +51,31 @@ class TreeDetector(SvmDetector):
         super().__init__(model, device)
         self.verifier = wire_verifier(model.part("wires"))
         self._scorers = model.part("findings")
+        self.judges = {"svm": (self.extractor, self.svm)}  # by their parts of the model
+        if second := model.header.second_opinion:
+            self.judges["second"] = Extractor(second), KernelExpansion(**model.part("second"))
         # Scoring asks for one photo's findings at two thresholds.
-        self._seen: WeakKeyDictionary[Photo, tuple[Ground, list[np.ndarray]]] = WeakKeyDictionary()
+        self._seen: WeakKeyDictionary[Photo, tuple[Crowns, list[np.ndarray]]] = WeakKeyDictionary()
 
     def find(self, photo: Photo, threshold: float) -> tuple[list[Wire], list[Finding]]:
         if not (wires := find_wires(photo.pixels, self.recipe, self.verifier)):
             return [], []
         if photo not in self._seen:
             self._seen[photo] = self.crowns(photo.pixels, wires)
-        ground, crowns = self._seen[photo]
+        judge, crowns = self._seen[photo]
         findings = [
             _finding(label, group, wires, photo)
-            for label, groups in self._groups(ground, wires, crowns, threshold).items()
+            for label, groups in self._groups(judge, wires, crowns, threshold).items()
             for group in groups
         ]
         return [_judged(*pair, photo) for pair in zip(wires, crowns, strict=True)], findings
 
     def crowns(
         self, pixels: np.ndarray, wires: list[TracedWire]
-    ) -> tuple[Ground, list[np.ndarray]]:
-        """The ground, and the log-odds of a crown at each point of each wire."""
-        ground = Ground(pixels, wires, self.extractor)
-        return ground, ground.crown_odds(self.svm, ground.regions(), [w.points for w in wires])
+    ) -> tuple[Crowns, list[np.ndarray]]:
+        """The photo's judge, and the log-odds of a crown at each point of each wire."""
+        judge = Crowns(pixels, wires, self.judges.values())
+        return judge, judge.along([wire.points for wire in wires], judge.ground.regions())
 
     def regions(self, photo: Photo) -> Regions | None:
         if not (wires := find_wires(photo.pixels, self.recipe, self.verifier)):
@@ -81,10 +85,10 @@ class TreeDetector(SvmDetector):
         return Regions(ground.image, boxes * ground.zoom, rows, rows.shape[1])
 
     def _groups(
-        self, ground: Ground, wires: list[TracedWire], crowns: list[np.ndarray], threshold: float
+        self, judge: Crowns, wires: list[TracedWire], crowns: list[np.ndarray], threshold: float
     ) -> dict[str, list[Group]]:
         """Each point of wire goes to the most urgent kind that claims it."""
-        side, wooded = max(ground.size), woodedness(crowns)
+        side, wooded = max(judge.ground.size), woodedness(crowns)
         free = [np.ones(len(crown), bool) for crown in crowns]
 
         def claim(stretches: list[Stretch], kind: str, scorer: str) -> list[Group]:
@@ -109,7 +113,7 @@ class TreeDetector(SvmDetector):
         groups = {"covering": claim(hidden, "covering", "covering")}
         groups["crossing"] = claim(over, "crossing", "crossing")
         if self.margin:
-            beside = adjacent_stretches(ground, self.svm, free, self.margin * side, wooded)
+            beside = adjacent_stretches(judge, free, self.margin * side, wooded)
             groups["adjacent"] = claim(beside, "adjacent", "crossing")
         return groups
 

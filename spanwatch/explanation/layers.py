@@ -54,5 +54,5 @@ def _sheet(channels: np.ndarray) -> np.ndarray:
     for tile, index in zip(tiles, np.argsort(-channels.std((1, 2))), strict=False):
         scaled = cv2.normalize(channels[index], None, 0, 255, cv2.NORM_MINMAX, cv2.CV_8U)
         tile[:-2, :-2] = cv2.resize(scaled, size, interpolation=cv2.INTER_NEAREST)[:-2, :-2]
-    grey = np.vstack([np.hstack(row) for row in np.split(tiles, _SHEET)])
+    grey = np.block([list(row) for row in np.split(tiles, _SHEET)])
     return cv2.applyColorMap(grey, cv2.COLORMAP_VIRIDIS)[..., ::-1].copy()

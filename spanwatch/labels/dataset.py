@@ -90,7 +90,8 @@ class Sample:
     embedded: bool = False
     site: str | None = None
     external_id: Any = None  # COCO's image id
-    crop: tuple[float, ...] | None = None  # a view's box in the picture, as shares of its sides
+    source: Sample | None = None  # of a view
+    crop: tuple[float, ...] = ()  # a view's box in its source, as shares of the sides
 
     def file(self) -> PhotoFile:
         if self.path is None:
@@ -101,17 +102,17 @@ class Sample:
         return io.BytesIO(base64.b64decode(data[1].replace("\\n", "") if data else ""))
 
     def photo(self) -> Photo:
-        if self.crop is None:
+        if self.source is None:
             return read_photo(self.file())
-        pixels = _source_pixels(self.file())
+        pixels = _source_pixels(self.source)
         x0, y0, x1, y1 = np.rint(np.multiply(self.crop, pixels.shape[1::-1] * 2)).astype(int)
         return Photo(pixels[y0:y1, x0:x1].copy(), self.width, self.height)
 
 
-@lru_cache(128)
-def _source_pixels(file: PhotoFile) -> np.ndarray:
+@lru_cache(32)
+def _source_pixels(source: Sample) -> np.ndarray:
     """Dozens of views are cut from each picture."""
-    return read_photo(file).pixels
+    return source.photo().pixels
 
 
 @dataclass(eq=False)

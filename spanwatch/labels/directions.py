@@ -27,7 +27,6 @@ _WORDS = {"left|左": (-1, 0), "right|右": (1, 0), "up|top|上": (0, -1), "down
 _OPPOSITES = {"left": "right", "right": "left", "左": "右", "右": "左"}
 _ROUNDS = 6  # views of each tower in each direction
 _OFF_CENTRE, _CENTRED = (0.2, 0.32), 0.05  # shares of the view's side
-_LARGEST_TOWER = 1.5  # times the view; of a larger one no end would show
 _SMALLEST_VIEW = 48  # px
 
 
@@ -74,7 +73,7 @@ def _views(sample: Sample, towers: set[str], rng: np.random.Generator) -> list[S
     (centre,), (tower,) = centres_and_sizes(boxes[:1])
     room = np.minimum(centre, frame - centre) / (0.5 + _OFF_CENTRE[1])
     room = np.minimum(room, 1.5 * room.min())
-    if (tower > _LARGEST_TOWER * room).any() or room.min() < _SMALLEST_VIEW:
+    if (tower > room).any() or room.min() < _SMALLEST_VIEW:
         return []
     views = []
     for number in range(_ROUNDS):
@@ -86,7 +85,13 @@ def _views(sample: Sample, towers: set[str], rng: np.random.Generator) -> list[S
             corner = centre - size * (0.5 + away)
             crop = tuple((np.append(corner, corner + size) / np.tile(frame, 2)).tolist())
             name, (width, height) = f"{sample.name} {direction} {number}", size.astype(int).tolist()
-            facts = {"name": name, "width": width, "height": height, "label": direction}
+            facts = {
+                "name": name,
+                "width": width,
+                "height": height,
+                "label": direction,
+                "source": sample,
+            }
             views.append(
                 replace(sample, **facts, shapes=[], crop=crop, site=sample.site or sample.name)
             )

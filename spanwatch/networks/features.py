@@ -20,8 +20,6 @@ from spanwatch.networks.store import MapStore
 from spanwatch.networks.weights import arrays_of, fingerprint, loaded
 from spanwatch.recipes import Recipe
 
-ROUTES = {"photo": regions.PhotoMaps, "crops": regions.CropMaps}
-
 
 class FeatureNetwork(nn.Module):
     """Images to the pyramid's four maps."""
@@ -74,18 +72,11 @@ class NetworkFeatures:
             Runner(network, device) if store is None else _after(store, network)
         )
 
-    def maps(self, image: np.ndarray) -> regions.PhotoMaps | regions.CropMaps:
-        maps: regions.PhotoMaps | regions.CropMaps = ROUTES[self.network.settings.route](
-            image, self.run
-        )
-        return maps
+    def maps(self, image: np.ndarray) -> regions.Maps:
+        return regions.ROUTES[self.network.settings.route](image, self.run)
 
     def describe(
-        self,
-        maps: regions.PhotoMaps | regions.CropMaps,
-        boxes: np.ndarray,
-        grid: int,
-        contexts: Sequence[float],
+        self, maps: regions.Maps, boxes: np.ndarray, grid: int, contexts: Sequence[float]
     ) -> np.ndarray:
         """(boxes, parts, `width`)"""
         if not len(boxes):

@@ -51,4 +51,4 @@ class MapStore:
 
 
 def _name(image: np.ndarray) -> str:
-    return f"{len(image)}-{hashlib.sha256(np.ascontiguousarray(image)).hexdigest()}"
+    return f"{len(image)}-{hashlib.sha256(image.tobytes()).hexdigest()}"

@@ -66,7 +66,7 @@ _CROWNS = {"preprocess": ["even_light"], "training": {"epochs": 1, "backbone_rat
 _ROUTE_DEFAULTS: dict[str, dict[str, dict[str, Any]]] = {
     "photo": {
         "trees": _CROWNS | {"side": 384, "contexts": [0.8, 2.5, 6]},
-        "boxes": {"side": 512},
+        "boxes": {"side": 448},
         "photos": {"side": 768, "augment": {"copies": 1}, "training": {"epochs": 4}},
     },
     "crops": {
@@ -225,6 +225,8 @@ def load_recipe(recipe: Recipe | StrPath, /, **changes: Any) -> Recipe:
         settings = {"name": path.stem} | tomllib.loads(read_text(path, 1 << 20))
     except (UnreadableError, tomllib.TOMLDecodeError) as error:
         raise SpanwatchError(f"Cannot read the recipe {path}: {error}.") from None
+    if isinstance(table := settings.get("network"), dict) and table.get("weights"):
+        table["weights"] = str(path.parent / str(table["weights"]))
     if (base := settings.pop("base", None)) is None:
         return _validated(settings, path)
     if base not in built_in_recipes():

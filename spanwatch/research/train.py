@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from spanwatch.detectors import detector_of, load_model
-from spanwatch.detectors.base import Detector, SvmDetector
+from spanwatch.detectors.base import Detector
+from spanwatch.detectors.trees import TreeDetector
 from spanwatch.errors import SpanwatchError
 from spanwatch.evaluation.scoring import evaluate_detector
 from spanwatch.files import StrPath, writable_folder
@@ -56,7 +57,7 @@ def train(
     if out is not None:
         _check_output(Path(out), base)
     dataset = with_sites(load(data), sites)
-    if isinstance(start, SvmDetector):
+    if isinstance(start, TreeDetector):
         model = _adapt(dataset, start, seed)
     else:
         dataset = labelled_for([start], dataset, seed)
@@ -112,15 +113,15 @@ def _with_threshold(model: Model, metrics: dict[str, Any], test: Dataset) -> Mod
     return model.updated(threshold=min(max(round(metrics["best_threshold"], 2), 0.1), 0.9))
 
 
-def _adapt(dataset: Dataset, base: SvmDetector, seed: int) -> Model:
+def _adapt(dataset: Dataset, base: TreeDetector, seed: int) -> Model:
     if dataset.is_whole_photo:
         raise SpanwatchError("Adapting needs boxes round the trees, not one class a photo.")
     return trees.adapt(dataset, base, seed)
 
 
-def _adaptable(name: StrPath, device: str) -> SvmDetector:
+def _adaptable(name: StrPath, device: str) -> TreeDetector:
     detector = load_model(name, device)
-    if detector.recipe.task != "trees" or not isinstance(detector, SvmDetector):
+    if not isinstance(detector, TreeDetector):
         raise SpanwatchError(
             f"Only tree models with an SVM can be adapted, and {name} is not one; leave out --from."
         )

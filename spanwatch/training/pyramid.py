@@ -13,9 +13,9 @@ from torch.nn import functional
 from spanwatch.detectors.photos import patches_of
 from spanwatch.errors import SpanwatchError
 from spanwatch.features.resnet_fpn.pyramid import STRIDES
-from spanwatch.features.resnet_fpn.regions import Network
+from spanwatch.features.resnet_fpn.regions import ROUTES, Network
 from spanwatch.networks.devices import Device, seeded
-from spanwatch.networks.features import ROUTES, FeatureNetwork, NetworkFeatures
+from spanwatch.networks.features import FeatureNetwork, NetworkFeatures
 from spanwatch.networks.loop import Lessons, fit, shuffled
 from spanwatch.networks.runner import Runner
 from spanwatch.networks.store import MapStore

@@ -9,10 +9,9 @@ from spanwatch.classic_cv.boxes import boxes_around, centres_and_sizes
 from spanwatch.classic_cv.corridor import corridor_mask
 from spanwatch.classic_cv.wires.selection import TracedWire
 from spanwatch.classifiers.adaptation import adapted
-from spanwatch.detectors.base import SvmDetector
 from spanwatch.detectors.extractor import Extractor
 from spanwatch.detectors.ground import WINDOW, Ground
-from spanwatch.detectors.trees import find_wires
+from spanwatch.detectors.trees import TreeDetector, find_wires
 from spanwatch.detectors.wire_model import wire_verifier
 from spanwatch.errors import SpanwatchError
 from spanwatch.features.canvas import integral, pool
@@ -57,16 +56,17 @@ def without_svm(base: Model, extractor: Extractor) -> Model:
     return Model(header, kept | extractor.arrays())
 
 
-def adapt(dataset: Dataset, base: SvmDetector, seed: int) -> Model:
+def adapt(dataset: Dataset, base: TreeDetector, seed: int) -> Model:
     """`base`, corrected by these photos."""
-    recipe = base.recipe.model_copy(update={"augment": Augment(copies=2, scale=0.15)})
-    examples = TreeTeacher(dataset, recipe, base.model, seed).examples(base.extractor, 3 * _PICKS)
-    if not len(examples := examples.at_most(_ADAPT_SAMPLES, seed)):
-        raise SpanwatchError(
-            "No wire runs over labelled ground in these photos; review some that show wires."
-        )
-    svm = adapted(base.svm, examples.features, examples.labels[:, None])
-    changes = named("svm", svm.arrays())
+    changes: dict[str, np.ndarray] = {}
+    for part, (extractor, svm) in base.judges.items():
+        recipe = extractor.recipe.model_copy(update={"augment": Augment(copies=2, scale=0.15)})
+        examples = TreeTeacher(dataset, recipe, base.model, seed).examples(extractor, 3 * _PICKS)
+        if not len(examples := examples.at_most(_ADAPT_SAMPLES, seed)):
+            raise SpanwatchError(
+                "No wire runs over labelled ground in these photos; review some that show wires."
+            )
+        changes |= named(part, adapted(svm, examples.features, examples.labels[:, None]).arrays())
     return base.model.updated(changes, training={"adapted_from": base.model.hash})
 
 
