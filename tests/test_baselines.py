@@ -126,8 +126,8 @@ def yolo(few, tmp_path_factory):
 
 
 def test_training_leaves_the_model_and_its_curves(yolo, few):
-    names = {path.name.removeprefix(yolo.name) for path in yolo.parent.iterdir()}
-    assert names == {"", ".curves.png", ".curves.svg"}
+    assert {path.name for path in yolo.parent.iterdir()} == {yolo.name, f"{yolo.name}.training"}
+    assert (yolo.parent / f"{yolo.name}.training" / "curves.png").exists()
     assert spanwatch.evaluate(yolo, few)["f1"] == 1
     assert not spanwatch.load_model(yolo).model.header.training["undertrained"]
 

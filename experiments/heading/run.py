@@ -95,7 +95,7 @@ def write_costs() -> None:
 
 if __name__ == "__main__":
     parser = study_parser(__doc__)
-    parser.add_argument("--minutes", type=float, default=6, help="for each Inception")
+    parser.add_argument("--minutes", type=float, default=4, help="for each Inception")
     args = parser.parse_args()
     write_costs()
     spanwatch.compare(tower_photos(args.shared / "data"), recipes(args.minutes), WORK)

@@ -22,7 +22,7 @@ class Device:
 
     @classmethod
     def named(cls, name: str) -> Device:
-        """ "auto", "cpu" or "cuda", with the fastest precision that the hardware has natively."""
+        """One of DEVICES, with the fastest precision that the hardware has natively."""
         if name != "cpu" and torch.cuda.is_available():
             return cls("cuda", torch.float16)
         if name == "cuda":
@@ -51,7 +51,7 @@ def has_native_bfloat16() -> bool:
 
 @contextmanager
 def seeded(seed: int) -> Iterator[None]:
-    """Seed torch, and leave the caller's generator as it was."""
-    with torch.random.fork_rng(devices=range(torch.cuda.device_count())):
-        torch.manual_seed(seed)
+    """Seed torch's CPU generator, and leave it afterwards as the caller had it."""
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(seed)
         yield

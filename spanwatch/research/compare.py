@@ -119,7 +119,7 @@ def scored_row(
     evaluation = evaluate_detector(detector, testing)
     say(f"{recipe.name}: {evaluation.summary()}")
     write_evaluation(evaluation, folder)
-    write_course(detector.model, folder / "curves")
+    write_course(detector.model, folder)
     summary = detector.model.header.training
     rankings, metrics = list(evaluation.scored.rankings.values()), evaluation.scored.metrics
     curve, (low, high) = mean_precision(rankings), bootstrap_interval(rankings) or (None, None)

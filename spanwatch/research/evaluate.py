@@ -50,13 +50,13 @@ def write_evaluation(evaluation: Evaluation, folder: Path) -> None:
         plots.plot_confusion(folder / "confusion_matrix", **metrics["confusion_matrix"])
 
 
-def write_course(model: Model, stem: Path) -> None:
+def write_course(model: Model, folder: Path) -> None:
     """Plot the loss and the score over an end-to-end network's training."""
     if losses := model.header.training.get("losses"):
         from spanwatch.evaluation import plots
 
         measure = "Accuracy" if model.header.recipe.task == "photos" else "AP50"
-        plots.plot_course(stem, losses, model.header.training["scores"], measure)
+        plots.plot_course(picture_folder(folder) / "curves", losses, model.header.training["scores"], measure)
 
 
 def _is_predictions(subject: StrPath) -> bool:

@@ -68,7 +68,7 @@ def train(
     detector.problems = dataset.problems
     if out is not None:
         detector.save(out)
-        write_course(detector.model, Path(f"{out}.curves"))
+        write_course(detector.model, Path(f"{out}.training"))
     if setup.checkpoint and detector.recipe.detector != "svm":
         setup.checkpoint.unlink(missing_ok=True)
     return detector

@@ -25,6 +25,7 @@ _JOIN_AT = 0.6  # of the run; held-out photos are scored up to here, and learned
 _WATCHED, _SELF_TEST = 100, 24  # photos
 _FITTED = 0.9  # a network that scores less on its own training photos has not finished learning
 _RESERVE = 0.025  # of the budget, for the last scores and for writing the model
+_SVM_RESERVE = 0.15
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,8 @@ def train_network(
 
     facts = f"{Dataset(list(everything), '').digest()} {len(samples)} {recipe} {setup.seed}"
     key = hashlib.sha256(facts.encode()).hexdigest()
-    spent = time.monotonic() - setup.started + _RESERVE * 60 * recipe.training.minutes
+    reserve = _RESERVE + _SVM_RESERVE * recipe.detector.endswith("svm")
+    spent = time.monotonic() - setup.started + reserve * 60 * recipe.training.minutes
     summary = fit(
         network,
         Lessons(len(everything), batch, subject.loss, watch),
