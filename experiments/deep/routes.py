@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -50,6 +51,16 @@ def accuracy(detector: Detector, paths: list[Path], shared: Path) -> tuple[float
     return scores["f1"], scores["photos"]["accuracy"]
 
 
+def timed(detector: Detector, paths: list[Path]) -> Iterator[float]:
+    """Seconds from each file to its findings."""
+    for path in paths:
+        if detector.recipe.network.route == "photo":  # the first pass of a size prepares kernels
+            detector.detect(path)
+        started = time.perf_counter()
+        detector.detect(path)
+        yield round(time.perf_counter() - started, 3)
+
+
 def main(shared: Path) -> None:
     train, test = task_data(shared / "data", "trees")
     paths = [Path(str(sample.path)) for sample in spread(test, SCORED).samples]
@@ -59,14 +70,7 @@ def main(shared: Path) -> None:
             spanwatch.train(spread(train, TRAINED), file, recipe, held_out=0)
         detector = spanwatch.load_model(file)
         scores = accuracy(with_limit(detector, PROPOSALS), paths, shared)
-        seconds = []
-        for path in paths[SCORED // 6 :: SCORED // TIMED]:
-            if recipe.network.route == "photo":  # the first pass of a size prepares its kernels
-                detector.detect(path)
-            started = time.perf_counter()
-            detector.detect(path)
-            seconds.append(round(time.perf_counter() - started, 3))
-        table.append((name, *scores, *seconds))
+        table.append((name, *scores, *timed(detector, paths[SCORED // 6 :: SCORED // TIMED])))
     header = (
         "recipe",
         "crossing_f1",

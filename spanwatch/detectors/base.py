@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from contextlib import nullcontext
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from spanwatch.classic_cv.geometry import Wire
 from spanwatch.classic_cv.preprocess import STEPS
@@ -64,7 +67,9 @@ class Detector(ABC):
         """Fill in `result`, which so far only says which picture this is."""
         threshold = self.threshold if threshold is None else threshold
         check_threshold(threshold)
-        wires, findings = self.find(photo, threshold)
+        # NumPy's idle threads spin, and would take the cores from torch's.
+        with _thread_pools().limit(limits=1, user_api="blas") if self.network else nullcontext():
+            wires, findings = self.find(photo, threshold)
         result.width, result.height, result.pixels = photo.width, photo.height, photo.pixels
         result.camera, result.model, result.wires = photo.camera, self.model.hash, wires
         result.findings = sorted(findings, key=lambda f: f.priority(max(photo.width, photo.height)))
@@ -115,6 +120,11 @@ class SvmDetector(Detector):
     @abstractmethod
     def regions(self, photo: Photo) -> Regions | None:
         """What the SVM is shown, if anything."""
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    return ThreadpoolController()
 
 
 def check_threshold(threshold: float) -> None:

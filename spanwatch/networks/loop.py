@@ -79,7 +79,7 @@ def fit(
     def progress() -> float:
         return max(course.step / steps, (course.seconds / budget - _GRACE) / (1 - _GRACE))
 
-    with ThreadPoolExecutor(1) as ahead, progress_bar("Training", _POINTS) as advance:
+    with ThreadPoolExecutor(1) as ahead, progress_bar("Training", min(_POINTS, steps)) as advance:
         for _ in course.losses:
             advance()
         upcoming = ahead.submit(lessons.batch, course.step, progress())

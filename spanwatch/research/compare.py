@@ -25,6 +25,7 @@ from spanwatch.recipes import Recipe
 from spanwatch.research.comparison_page import worst_pictures, write_comparison
 from spanwatch.research.data import Data, check_held_out, labelled_for, load, settled, usable_recipe
 from spanwatch.research.evaluate import write_course, write_evaluation
+from spanwatch.results import Result
 from spanwatch.training import trained_model
 from spanwatch.training.setup import Setup
 
@@ -154,5 +155,5 @@ def _speed(detector: Detector, dataset: Dataset) -> float:
     samples = dataset.samples[:: -(-len(dataset.samples) // _TIMED_PHOTOS)]
     started = time.perf_counter()
     for sample in samples:
-        detector.find(sample.photo(), detector.threshold)
+        detector.examine(sample.photo(), Result(sample.name))
     return len(samples) / (time.perf_counter() - started)

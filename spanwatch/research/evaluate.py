@@ -56,7 +56,9 @@ def write_course(model: Model, folder: Path) -> None:
         from spanwatch.evaluation import plots
 
         measure = "Accuracy" if model.header.recipe.task == "photos" else "AP50"
-        plots.plot_course(picture_folder(folder) / "curves", losses, model.header.training["scores"], measure)
+        plots.plot_course(
+            picture_folder(folder) / "curves", losses, model.header.training["scores"], measure
+        )
 
 
 def _is_predictions(subject: StrPath) -> bool:
