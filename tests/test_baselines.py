@@ -90,6 +90,8 @@ def toy(name, epochs=150):
     network = {"width": 0.125, "frozen_stride": 0}
     if "darknet" not in load_recipe(name).network.backbone:
         network |= TOY_BACKBONE
+    if "rcnn" in name:  # its proposals need to see further than the toy does
+        network, epochs = network | {"backbone": "resnet10t"}, 100
     training = {"epochs": epochs, "batch": 3, "mosaic": 0, "multi_scale": 0, "backbone_rate": 1}
     return load_recipe(
         name,

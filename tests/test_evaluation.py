@@ -29,7 +29,9 @@ def coco_figures(labels, predictions):
 
 @given(st.integers(0, 10**6))
 def test_ap_equals_pycocotools(tmp_path_factory, seed):
-    rng, folder = np.random.default_rng(seed), tmp_path_factory.mktemp("coco")
+    # Nested, or other tests' pictures in the folders beside it would be taken for its own.
+    rng, folder = np.random.default_rng(seed), tmp_path_factory.mktemp("coco") / "set" / "labels"
+    folder.mkdir(parents=True)
     objects, guesses = [], []
     for number in range(1, 40):
         box = np.append(rng.integers(0, 60, 2), rng.integers(8, 40, 2))

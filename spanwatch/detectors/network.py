@@ -86,7 +86,7 @@ class BoxFinder:
             chances = object_chances(self.svm(rows[0][kept]), classes)
         scale, seen = (
             np.tile((tile[2:] - tile[:2]) / image.shape[1::-1], 2),
-            geometry.areas(boxes) > 1,
+            geometry.centres_and_sizes(boxes)[1].min(1) >= 1,
         )
         boxes = boxes[seen] * scale + (x0, y0, x0, y0)
         return box_findings(boxes, chances[seen], classes, self.recipe, max(threshold, _FAINTEST))
