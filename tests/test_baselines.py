@@ -98,7 +98,7 @@ def toy(name, epochs=150):
         side=128,
         network=network,
         augment=STILL | {"mirror": False},
-        training=training | {"learning_rate": 0.008 if "yolo" in name else 0.003},
+        training=training | {"min_steps": 0, "learning_rate": 0.008 if "yolo" in name else 0.003},
         svm={"search": "none"},
     )
 

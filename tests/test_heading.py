@@ -73,7 +73,7 @@ def test_folders_may_be_numbered_or_spelt_otherwise():
 @pytest.mark.parametrize(
     "recipe",
     [
-        load_recipe("heading", side=64, network=TOY_BACKBONE, training={"epochs": 12}),
+        load_recipe("heading", side=64, network=TOY_BACKBONE, training={"min_steps": 120}),
         load_recipe("hog", directions=True, side=64, grid=4, augment={"copies": 0}),
     ],
     ids=lambda recipe: recipe.name,

@@ -73,7 +73,8 @@ def fit(
         say(f"Resuming after {course.step} steps.")
     pairs = list(zip(_changing(average), _changing(network), strict=True)) * settings.averaging
     per_step = settings.batch / lessons.count
-    steps, budget = math.ceil(settings.epochs / per_step), max(60 * settings.minutes - spent, 1)
+    steps = max(math.ceil(settings.epochs / per_step), settings.min_steps)
+    budget = max(60 * settings.minutes - spent, 1)
     origin, recent = time.monotonic() - course.seconds, []
 
     def progress() -> float:

@@ -62,6 +62,7 @@ class Training(Section):
 
     minutes: float = Field(20, gt=0, le=100_000)
     epochs: float = Field(2, gt=0, le=100_000)
+    min_steps: int = Field(0, ge=0)  # so that a few photos get more epochs
     batch: int = Field(2, ge=1, le=1024)
     learning_rate: float = Field(0.0005, gt=0)
     backbone_rate: float = Field(0.1, ge=0, le=10)
