@@ -16,6 +16,7 @@ from spanwatch.classic_cv.proposals import MAX_PROPOSALS
 from spanwatch.errors import SpanwatchError, UnreadableError
 from spanwatch.features.handcrafted import FEATURES
 from spanwatch.files import StrPath, read_text
+from spanwatch.recipes import defaults
 from spanwatch.recipes.sections import Augment, Network, Section, Svm, Training, Yolo
 
 Task = Literal["trees", "boxes", "photos"]
@@ -29,71 +30,6 @@ _SECTIONS: dict[str, type[Section]] = {
     "yolo": Yolo,
 }
 _FOLDER = Path(__file__).parent
-_PROPOSALS = {
-    "trees": ("corridor_windows", "selective_search"),
-    "boxes": ("sliding_windows", "selective_search", "tower_regions"),
-    "photos": ("whole_photo",),
-}
-_COLOUR_AND_TEXTURE = ["hsv", "colour_moments", "band_pass", "lbp"]
-# Crowns look the same from any heading, so their features ignore direction; objects do not.
-_TASK_DEFAULTS: dict[str, dict[str, Any]] = {
-    "trees": {
-        "features": ["hog_alignment", "stripe_alignment", *_COLOUR_AND_TEXTURE],
-        "side": 560,
-        "grid": 1,
-        "contexts": [0.8, 2, 5, 30],
-        "augment": {"copies": 4, "rotation": 0, "scale": 0.6, "brightness": 0.2},
-        # A sharper SVM fits the known sites as well, but calls all that is new "no tree".
-        "svm": {"max_c": 8, "max_gamma": 1.5},
-    },
-    "boxes": {
-        "features": ["hog", "stripes", *_COLOUR_AND_TEXTURE],
-        "side": 640,
-        "grid": 3,
-        "contexts": [1.3],
-        "augment": {"copies": 1},
-    },
-    "photos": {
-        "features": ["hog", "stripes", *_COLOUR_AND_TEXTURE],
-        "side": 512,
-        "grid": 2,
-        "contexts": [1],
-    },
-}
-# A pyramid that learns freely fits the known sites' crowns and loses those of new ones.
-_CROWNS = {"preprocess": ["even_light"], "training": {"epochs": 1, "backbone_rate": 0.004}}
-# On top of those, with network features: by route, then by task.
-_ROUTE_DEFAULTS: dict[str, dict[str, dict[str, Any]]] = {
-    "photo": {
-        "trees": _CROWNS | {"side": 384, "contexts": [0.8, 2.5, 6]},
-        "boxes": {"side": 448},
-        "photos": {"side": 768, "augment": {"copies": 1}, "training": {"epochs": 4}},
-    },
-    "crops": {
-        "trees": _CROWNS | {"proposals": "selective_search"},
-        "boxes": {"proposals": "selective_search"},
-        "photos": {},
-    },
-}
-_END_TO_END_DEFAULTS: dict[str, Any] = {
-    "side": 416,
-    "nms_iou": 0.45,
-    "augment": {
-        "shift": 0.1,
-        "rotation": 5,
-        "scale": 0.4,
-        "brightness": 0.3,
-        "contrast": 0.3,
-        "colour": 0.4,
-    },
-    "network": {"frozen_stride": 0},
-    "training": {"epochs": 300, "batch": 8, "learning_rate": 0.002, "backbone_rate": 0.3},
-}
-_CLASSIFIER_DEFAULTS: dict[str, Any] = {
-    "side": 224,
-    "augment": {"shift": 0.04, "scale": 0.12},
-    "training": {"epochs": 40, "batch": 16, "learning_rate": 0.001, "backbone_rate": 1},
-}
 
 
 class Recipe(Section):
@@ -178,21 +114,21 @@ class Recipe(Section):
 
     def for_task(self, task: Task) -> Recipe:
         """The recipe with nothing left open, as a model file keeps it."""
-        layers = [{"proposals": _PROPOSALS[task][0]}, _TASK_DEFAULTS[task]]
+        layers = [{"proposals": defaults.PROPOSALS[task][0]}, defaults.BY_TASK[task]]
         if self.pyramid:
-            layers.append(_ROUTE_DEFAULTS[self.network.route][task])
+            layers.append(defaults.BY_ROUTE[self.network.route][task])
         if self.detector != "svm":
-            layers.append(_END_TO_END_DEFAULTS)
-            layers += [_CLASSIFIER_DEFAULTS] * (task == "photos")
+            layers.append(defaults.END_TO_END)
+            layers += [defaults.CLASSIFIER] * (task == "photos")
             if (task == "photos") != (self.detector == "classifier"):
                 needed = "boxes or polygons" if task == "photos" else "one class a photo"
                 raise SpanwatchError(f"The recipe {self.name} needs {needed}; use another here.")
         layers += [self.model_dump(exclude_unset=True), {"task": task}]
         merged = reduce(_overlaid, layers)
-        if merged["proposals"] not in _PROPOSALS[task]:
+        if merged["proposals"] not in defaults.PROPOSALS[task]:
             raise SpanwatchError(
                 f"The recipe {self.name} asks for {self.proposals!r} proposals, but these labels "
-                f"train a model of {task}; use {' or '.join(_PROPOSALS[task])}."
+                f"train a model of {task}; use {' or '.join(defaults.PROPOSALS[task])}."
             )
         return Recipe.model_validate(merged)
 
