@@ -70,7 +70,11 @@ def test_groups_of_jobs_as_on_a_gpu_give_the_same_findings(deep, card, tmp_path)
 
 @pytest.mark.parametrize(
     "recipe",
-    [toy("deep"), toy("paper"), toy("fpn", network={"frozen_stride": 8}, features=["fpn", "lbp"])],
+    [
+        toy("deep"),
+        toy("paper", max_proposals=150, side=384),
+        toy("fpn", network={"frozen_stride": 8}, features=["fpn", "lbp"]),
+    ],
     ids=lambda recipe: recipe.name,
 )
 def test_trees_are_learned_and_the_saved_model_is_whole(corridors, scenes, tmp_path, recipe):
