@@ -30,6 +30,7 @@ from spanwatch.recipes import Recipe
 from spanwatch.results import Finding, JudgedWire
 
 Group = tuple[list[Stretch], float]  # with its score
+Sighting = tuple[list[TracedWire], Crowns, list[np.ndarray]]
 # Stretches this near, as a share of the photo's longer side, are one finding.
 _REACH = {"covering": 0.05, "crossing": 0.12, "adjacent": 0.06}
 
@@ -55,14 +56,14 @@ class TreeDetector(SvmDetector):
         if second := model.header.second_opinion:
             self.judges["second"] = Extractor(second), KernelExpansion(**model.part("second"))
         # Scoring asks for one photo's findings at two thresholds.
-        self._seen: WeakKeyDictionary[Photo, tuple[Crowns, list[np.ndarray]]] = WeakKeyDictionary()
+        self._seen: WeakKeyDictionary[Photo, Sighting] = WeakKeyDictionary()
 
     def find(self, photo: Photo, threshold: float) -> tuple[list[Wire], list[Finding]]:
-        if not (wires := find_wires(photo.pixels, self.recipe, self.verifier)):
-            return [], []
         if photo not in self._seen:
-            self._seen[photo] = self.crowns(photo.pixels, wires)
-        judge, crowns = self._seen[photo]
+            if not (wires := find_wires(photo.pixels, self.recipe, self.verifier)):
+                return [], []
+            self._seen[photo] = wires, *self.crowns(photo.pixels, wires)
+        wires, judge, crowns = self._seen[photo]
         findings = [
             _finding(label, group, wires, photo)
             for label, groups in self._groups(judge, wires, crowns, threshold).items()
