@@ -3,6 +3,7 @@ from .corridor import corridor_mask as corridor_mask
 from .corridor import corridor_windows as corridor_windows
 from .corridor import erase_wires as erase_wires
 from .geometry import Wire as Wire
+from .preprocess import auto_levels as auto_levels
 from .preprocess import even_light as even_light
 from .preprocess import luma_grey as luma_grey
 from .preprocess import mean_grey as mean_grey

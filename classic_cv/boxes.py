@@ -31,9 +31,10 @@ def bounding_box(points: np.ndarray, margin: float = 0.0) -> np.ndarray:
     return np.concatenate([points.min(0) - margin, points.max(0) + margin])
 
 
-def corners(box: np.ndarray) -> np.ndarray:
+def corners(box: np.ndarray | Sequence[float]) -> np.ndarray:
     """The four corners of one box, in order round it."""
-    return np.asarray(box)[[[0, 1], [2, 1], [2, 3], [0, 3]]]
+    x0, y0, x1, y1 = box
+    return np.array([[x0, y0], [x1, y0], [x1, y1], [x0, y1]])
 
 
 def clipped(boxes: np.ndarray, width: float, height: float) -> np.ndarray:

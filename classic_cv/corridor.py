@@ -8,7 +8,7 @@ import cv2
 import numba
 import numpy as np
 
-from spanwatch.classic_cv.boxes import boxes_around, centres_and_sizes
+from spanwatch.classic_cv.boxes import boxes_around
 from spanwatch.classic_cv.geometry import Wire, resampled, simplified
 
 _SUBPIXEL_BITS = 3
@@ -37,18 +37,21 @@ def corridor_windows(wires: Sequence[Wire], size: float, step: float) -> np.ndar
     return boxes_around(centres, size)
 
 
+@numba.njit(cache=True, nogil=True)
 def values_at(
     points: np.ndarray, boxes: np.ndarray, values: np.ndarray, default: float
 ) -> np.ndarray:
     """Blend the values of the boxes that hold each point; small and centred boxes count most."""
-    centres, sizes = centres_and_sizes(boxes)
-    across, down = (
-        np.maximum(1 - 2 * np.abs(points[:, None, k] - centres[:, k]) / sizes[:, k], 0)
-        / sizes[:, k]
-        for k in (0, 1)
-    )
-    weights = across * down
-    return (weights @ values + 1e-12 * default) / (weights.sum(1) + 1e-12)
+    blended = np.empty(len(points))
+    for i, (x, y) in enumerate(points):
+        total, weight = 1e-13 * default, 1e-13
+        for j in range(len(boxes)):
+            x0, y0, x1, y1 = boxes[j, 0], boxes[j, 1], boxes[j, 2], boxes[j, 3]
+            if x0 < x < x1 and y0 < y < y1:
+                share = min(x - x0, x1 - x) * min(y - y0, y1 - y) / ((x1 - x0) * (y1 - y0)) ** 2
+                total, weight = total + share * values[j], weight + share
+        blended[i] = total / weight
+    return blended
 
 
 def erase_wires(image: np.ndarray, wires: Sequence[Wire]) -> np.ndarray:

@@ -49,9 +49,10 @@ def simplified(points: np.ndarray, tolerance: float = 0.3) -> np.ndarray:
 
 def normals(points: np.ndarray) -> np.ndarray:
     """Unit vectors across a polyline of two or more points, one a point."""
-    steps = np.diff(points, axis=0)
-    across = np.concatenate([steps, steps[-1:]])[:, ::-1] * (-1, 1)
-    return across / np.maximum(np.hypot(*across.T), 1e-9)[:, None]
+    across = np.empty(points.shape)
+    across[:-1, 0], across[:-1, 1] = points[:-1, 1] - points[1:, 1], points[1:, 0] - points[:-1, 0]
+    across[-1] = across[-2]
+    return across / np.maximum(np.hypot(across[:, :1], across[:, 1:]), 1e-9)
 
 
 def rescale(points: np.ndarray, factor: float | np.ndarray) -> np.ndarray:
@@ -61,4 +62,6 @@ def rescale(points: np.ndarray, factor: float | np.ndarray) -> np.ndarray:
 
 def runs(mask: np.ndarray) -> np.ndarray:
     """(start, stop) of each run of True in a 1-D mask, as an (N, 2) array."""
-    return np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2)
+    padded = np.zeros(len(mask) + 2, bool)
+    padded[1:-1] = mask
+    return (padded[1:] != padded[:-1]).nonzero()[0].reshape(-1, 2)

@@ -67,6 +67,19 @@ def wiener_deblur(
     return _bytes(sharp[pad - half :, pad - half :][: image.shape[0], : image.shape[1]])
 
 
+def auto_levels(image: np.ndarray) -> np.ndarray:
+    """Take off the veil of haze, by which even the darkest spots are lit, and even the exposure.
+
+    Both go only part of the way, or the grain of bare asphalt would be blown up into foliage.
+    """
+    step = max(image.shape) // 160 + 1
+    sample = np.ascontiguousarray(image[::step, ::step])
+    darkest = np.minimum.reduce(cv2.split(sample)).ravel()
+    veil = max(0, int(np.partition(darkest, rank := len(darkest) // 2000)[rank]) - 22)
+    gain = (100 / max(np.mean(cv2.mean(sample)[:3]) - veil, 8)) ** 0.65
+    return cv2.LUT(image, _bytes((np.arange(256) - veil) * gain))
+
+
 def even_light(image: np.ndarray) -> np.ndarray:
     """Brighten shade and dim glare, keeping colours and fine contrast."""
     grey = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)
@@ -95,5 +108,13 @@ def _bytes(image: np.ndarray) -> np.ndarray:
 
 STEPS: dict[str, Callable[..., np.ndarray]] = {
     step.__name__: step
-    for step in (mean_grey, luma_grey, wavelet_denoise, wiener_deblur, even_light, retinex)
+    for step in (
+        mean_grey,
+        luma_grey,
+        wavelet_denoise,
+        wiener_deblur,
+        auto_levels,
+        even_light,
+        retinex,
+    )
 }

@@ -9,6 +9,8 @@ from spanwatch.classic_cv.boxes import boxes_around, iou
 
 MAX_PROPOSALS = 2000
 _MAX_ASPECT = 2  # OpenCV's search can crash on a longer strip
+_GRAIN, _BLUR = 150, 0.8  # of OpenCV's first segmentation, as its fast mode has them
+_CORRIDOR_ZOOM = 2 / 3  # crowns are large; at this size as many are found, in 40% of the time
 
 
 def sliding_windows(shape: tuple[int, ...], sizes: np.ndarray, stride: float = 0.25) -> np.ndarray:
@@ -40,19 +42,21 @@ def selective_search(
     With a `corridor` mask only that part is segmented, and only boxes centred in it are kept.
     Over the `limit`, boxes of all sizes give way alike.
     """
-    x, y, width, height = 0, 0, image.shape[1], image.shape[0]
+    x, y, width, height, zoom = 0, 0, image.shape[1], image.shape[0], 1.0
     if corridor is not None:
         if not corridor.any():
             return np.empty((0, 4))
         x, y, width, height = cv2.boundingRect(corridor.astype(np.uint8))
         image = (image * corridor[..., None])[y : y + height, x : x + width]
+        zoom = _CORRIDOR_ZOOM
     below, right = max(0, width // _MAX_ASPECT - height), max(0, height // _MAX_ASPECT - width)
     padded = cv2.copyMakeBorder(image, 0, below, 0, right, cv2.BORDER_CONSTANT)
+    padded = cv2.resize(padded, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA)
     search = cv2.ximgproc.segmentation.createSelectiveSearchSegmentation()
     search.setBaseImage(cv2.cvtColor(padded, cv2.COLOR_RGB2BGR))
-    search.switchToSelectiveSearchFast()
+    search.switchToSelectiveSearchFast(round(zoom * _GRAIN), round(zoom * _GRAIN), zoom * _BLUR)
     # OpenCV shuffles its answer with C's rand(); sorting makes ours repeatable.
-    found = np.unique(np.reshape(search.process(), (-1, 4)), axis=0).astype(float)
+    found = np.unique(np.reshape(search.process(), (-1, 4)), axis=0) / zoom
     boxes = np.minimum(np.hstack([found[:, :2], found[:, :2] + found[:, 2:]]), (width, height) * 2)
     sizes = boxes[:, 2:] - boxes[:, :2]
     boxes, kept = boxes + np.array([x, y, x, y]), sizes.min(1) >= 8

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import hashlib
 import os
 import re
@@ -110,6 +111,18 @@ def replacing(
 def write_file(path: Path, content: str | bytes, durable: bool = True) -> None:
     with replacing(path, "wb", durable=durable) as file:
         file.write(content.encode() if isinstance(content, str) else content)
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """While a large file becomes objects, Python's cycle collector would take half of the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def read_text(path: Path, limit: int) -> str:

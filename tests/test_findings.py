@@ -1,10 +1,14 @@
 import cv2
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import spanwatch
+from experiments.robustness.changes import CHANGES
 from spanwatch.classic_cv.boxes import contains
 from spanwatch.classic_cv.geometry import resampled
+from spanwatch.classic_cv.margins import without_margins
 from spanwatch.painting import paint_wire, sagging_line
 from spanwatch.scenes import corridor_scene
 
@@ -56,6 +60,32 @@ def test_findings_are_in_pixels_of_the_original(detector, scenes, zoom):
     assert result.findings[0].label == "covering"
     assert np.hypot(*(middle - scene.trees[0][:2])) < 50
     assert result.plot().shape == result.pixels.shape
+
+
+@pytest.mark.parametrize("change", CHANGES)
+def test_a_changed_photo_gives_the_finding_at_the_same_tree(detector, scenes, change):
+    image, matrix = CHANGES[change](scenes["crossing"].image)
+    (x, y, radius), first = scenes["crossing"].trees[0], detector.detect(image).findings[0]
+    points = cv2.transform(np.concatenate(first.stretches)[None], cv2.invertAffineTransform(matrix))
+    assert first.label == "crossing"
+    assert np.hypot(*(points[0] - (x, y)).T).max() < radius + 90
+    assert labels(detector.detect(CHANGES[change](scenes["nothing"].image)[0])) == []
+
+
+@given(st.sampled_from([0, 255]), st.tuples(*[st.integers(20, 150)] * 2))
+def test_margins_are_cut_away_and_the_way_back_is_exact(tone, pads):
+    picture = np.random.default_rng(0).integers(40, 200, (300, 400, 3), np.uint8)
+    framed = np.pad(picture, [*zip(pads, pads, strict=True), (0, 0)], constant_values=tone)
+    inner, back = without_margins(framed)
+    x, y = back[:, 2].round().astype(int)
+    assert 280 < len(inner) <= 300
+    np.testing.assert_array_equal(inner, framed[y : y + len(inner), x : x + inner.shape[1]])
+
+
+def test_burnt_sky_with_a_wire_in_it_is_no_margin():
+    image = cv2.circle(np.full((400, 500, 3), 255, np.uint8), (250, 200), 150, (40, 90, 40), -1)
+    cv2.line(image, (0, 150), (499, 220), (20, 20, 20))
+    assert without_margins(image)[0] is image
 
 
 def test_threshold_and_margin_are_obeyed(scenes):

@@ -34,7 +34,15 @@ def error(first, second):
 def test_a_step_keeps_shape_and_type_and_leaves_a_flat_image_flat(name, shape):
     result = STEPS[name](np.full((*shape, 3), 128, np.uint8))
     assert (result.shape, result.dtype) == ((*shape, 3), np.uint8)
-    assert np.abs(result - 128.0).max() <= 2
+    assert np.ptp(result) <= 2
+    assert name == "auto_levels" or abs(result.mean() - 128) <= 2
+
+
+@pytest.mark.parametrize(("gain", "veil"), [(0.4, 0), (0.6, 90)])
+def test_auto_levels_undoes_most_of_darkness_and_haze(image, gain, veil):
+    spoilt = cv2.convertScaleAbs(image, alpha=gain, beta=veil)
+    evened = map(classic_cv.auto_levels, (image, spoilt))
+    assert error(*evened) < 0.5 * error(image, spoilt)
 
 
 def test_greys():

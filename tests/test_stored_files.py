@@ -1,10 +1,13 @@
 """What a release stored opens in every later one. Add a case for each new version; change none."""
 
 import json
+from pathlib import Path
 
 import pytest
+import safetensors.numpy
 
 import spanwatch
+from spanwatch.model_file import _checksum
 from spanwatch.results import Result
 from spanwatch.survey.decisions import Decisions
 
@@ -43,6 +46,19 @@ def test_newer_results_and_decisions_ask_for_an_upgrade(tmp_path):
     for read in (lambda: Decisions(tmp_path / "d.json"), lambda: Result.from_json({"version": 2})):
         with pytest.raises(spanwatch.SpanwatchError, match="upgrade"):
             read()
+
+
+def test_a_version_1_recipe_keeps_its_meaning_when_the_defaults_change(detector, tmp_path):
+    recipe = json.loads(Path(__file__).with_name("recipe_1.json").read_bytes())
+    header = {"version": 1, "recipe": recipe, "classes": ["crossing"], "threshold": 0.55}
+    stored = safetensors.numpy.save(
+        dict(detector.model.arrays),
+        {"spanwatch": json.dumps(header | {"checksum": _checksum(detector.model.arrays)})},
+    )
+    (tmp_path / "m").write_bytes(stored)
+    opened = spanwatch.load_model(tmp_path / "m").recipe.model_dump()
+    unchanged = recipe | {"augment": recipe["augment"] | {"haze": 0, "blur": 0}}
+    assert {key: opened[key] for key in recipe} == unchanged
 
 
 def test_a_saved_model_is_the_same_model(detector, tmp_path):

@@ -46,6 +46,17 @@ def test_a_wire_of_any_direction_width_and_tone_is_one_polyline(detector, angle,
     assert np.hypot(*(wire.points[0] - wire.points[-1])) > 380
 
 
+@pytest.mark.parametrize("zoom", [0.4, 3.5])
+def test_a_thick_wire_is_found_in_a_rescaled_photo(detector, zoom):
+    image, rng = ground()
+    line = sagging_line(np.array([-9, 90]), np.array([609, 310]), 4)
+    paint_wire(image, line, 16, np.full(3, 215), rng)
+    image = cv2.resize(as_bytes(image), None, fx=zoom, fy=zoom, interpolation=cv2.INTER_CUBIC)
+    (wire,) = traced_wires(image, detector.verifier)
+    assert np.median(distances_to(line, wire.points / zoom)) < 4
+    assert 10 < wire.width / zoom < 24
+
+
 def test_wires_that_cross_stay_apart(detector):
     image, rng = ground()
     lines = [sagging_line(np.array([-9, y]), np.array([609, 400 - y]), 0) for y in (90, 310)]

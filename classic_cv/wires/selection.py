@@ -10,6 +10,7 @@ import numpy as np
 from spanwatch.classic_cv.geometry import Wire
 from spanwatch.classic_cv.wires.candidates import MIN_COLUMNS
 from spanwatch.classic_cv.wires.evidence import describe_pieces
+from spanwatch.classic_cv.wires.scale import at_wire_scale
 from spanwatch.classic_cv.wires.tracing import ColumnVerifier, Trace, trace_centre_lines
 from spanwatch.classic_cv.wires.tracks import COLUMN, best_run, distances_to
 
@@ -37,6 +38,12 @@ class TracedWire(Wire):
 
 def traced_wires(image: np.ndarray, verifier: WireVerifier) -> list[TracedWire]:
     """The wires of an RGB uint8 image, best first, each bridged across hidden stretches."""
+    sized = at_wire_scale(image)
+    zoom = np.divide(image.shape[1::-1], sized.shape[1::-1])
+    return [wire.rescaled(zoom) for wire in _wires_as_they_are(sized, verifier)]
+
+
+def _wires_as_they_are(image: np.ndarray, verifier: WireVerifier) -> list[TracedWire]:
     pieces = wire_pieces(trace_centre_lines(image, verifier.columns))
     if not pieces:
         return []

@@ -11,26 +11,29 @@ from joblib import Parallel, delayed
 
 from experiments.default_model.reference import DJI_FOLD, read_folds
 from spanwatch.detectors import load_model
+from spanwatch.detectors.base import Detector
 from spanwatch.progress import in_threads
 
 FAMILIES = ("pldu", "pldm", "pldt", "norway", "ttpla")
 _load_model = cache(load_model)
 
 
+@cache
 def scoring_tool(shared: Path) -> dict[str, Any]:
     """The functions of the reference data's own scoring script, by name."""
     return runpy.run_path(str(shared / "tools" / "score.py"))
 
 
-def fold_model(work: Path, folds: dict[str, int], photo: Path) -> Path:
-    """A composite belongs to the fold of the photo that it is named after."""
+def fold_detector(shared: Path, work: Path, photo: Path) -> Detector:
+    """The model that left the photo out, or the one that a composite is named after."""
+    folds = read_folds(shared / "data")
     name = photo.stem if photo.stem in folds else photo.stem.rpartition("_")[0]
-    return work / f"final-{DJI_FOLD if name == 'DJI' else folds[name]}.safetensors"
+    return _load_model(work / f"final-{DJI_FOLD if name == 'DJI' else folds[name]}.safetensors")
 
 
 def detect_out_of_fold(shared: Path, work: Path, folder: str) -> list[dict[str, Any]]:
-    folds, photos = read_folds(shared / "data"), sorted(shared.glob(f"data/{folder}/images/*"))
-    jobs = [(_load_model(fold_model(work, folds, photo)), photo) for photo in photos]
+    photos = sorted(shared.glob(f"data/{folder}/images/*"))
+    jobs = [(fold_detector(shared, work, photo), photo) for photo in photos]
     return in_threads(folder, lambda job: job[0].detect(job[1]).to_json(), jobs)
 
 

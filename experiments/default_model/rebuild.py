@@ -1,8 +1,8 @@
 """Rebuild a shipped model from the reference data, and measure it out of fold.
 
-    python -m experiments.default_model.rebuild ../shared [--model deep]
+    python -m experiments.default_model.rebuild ../shared [--model deep|dino]
 
-`deep` builds on `default`, so rebuild that first. Each step is kept in build/default_model,
+Those two build on `default`, so rebuild that first. Each step is kept in build/default_model,
 so a second run resumes; delete a step's files to redo it.
 """
 
@@ -33,7 +33,7 @@ from spanwatch.training.lessons import DENSE
 from spanwatch.training.setup import Setup
 from spanwatch.training.trees import TreeTeacher, without_svm
 
-RECIPES = {"default": "handcrafted", "deep": "deep"}
+RECIPES = {"default": "handcrafted", "deep": "deep", "dino": "dino"}
 SCENES, STEPS, PICKS = 40, 7000, 8
 # Model k leaves fold k out. There is no fold FOLDS, so the last model sees everything.
 MODELS = range(FOLDS + 1)

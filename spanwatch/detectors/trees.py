@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from spanwatch.classic_cv.boxes import bounding_box, clipped
-from spanwatch.classic_cv.geometry import Wire, resampled, rescale, simplified
+from spanwatch.classic_cv.geometry import Wire, resampled, simplified
 from spanwatch.classic_cv.wires.selection import TracedWire, WireVerifier, traced_wires
 from spanwatch.classic_cv.wires.textbook import textbook_wires
 from spanwatch.classic_cv.wires.tracks import COLUMN
@@ -23,6 +23,7 @@ from spanwatch.detectors.stretches import (
     hidden_stretches,
     woodedness,
 )
+from spanwatch.detectors.view import View
 from spanwatch.detectors.wire_model import wire_verifier
 from spanwatch.model_file import Model
 from spanwatch.photos import Photo
@@ -30,7 +31,7 @@ from spanwatch.recipes import Recipe
 from spanwatch.results import Finding, JudgedWire
 
 Group = tuple[list[Stretch], float]  # with its score
-Sighting = tuple[list[TracedWire], Crowns, list[np.ndarray]]
+Sighting = tuple[View, list[TracedWire], Crowns, list[np.ndarray]]
 # Stretches this near, as a share of the photo's longer side, are one finding.
 _REACH = {"covering": 0.05, "crossing": 0.12, "adjacent": 0.06}
 
@@ -60,16 +61,17 @@ class TreeDetector(SvmDetector):
 
     def find(self, photo: Photo, threshold: float) -> tuple[list[Wire], list[Finding]]:
         if photo not in self._seen:
-            if not (wires := find_wires(photo.pixels, self.recipe, self.verifier)):
+            view = View.of(photo)
+            if not (wires := find_wires(view.pixels, self.recipe, self.verifier)):
                 return [], []
-            self._seen[photo] = wires, *self.crowns(photo.pixels, wires)
-        wires, judge, crowns = self._seen[photo]
+            self._seen[photo] = view, wires, *self.crowns(view.pixels, wires)
+        view, wires, judge, crowns = self._seen[photo]
         findings = [
-            _finding(label, group, wires, photo)
+            _finding(label, group, wires, view)
             for label, groups in self._groups(judge, wires, crowns, threshold).items()
             for group in groups
         ]
-        return [_judged(*pair, photo) for pair in zip(wires, crowns, strict=True)], findings
+        return [_judged(*pair, view) for pair in zip(wires, crowns, strict=True)], findings
 
     def crowns(
         self, pixels: np.ndarray, wires: list[TracedWire]
@@ -119,17 +121,16 @@ class TreeDetector(SvmDetector):
         return groups
 
 
-def _judged(wire: Wire, crown: np.ndarray, photo: Photo) -> JudgedWire:
-    chances = np.column_stack([rescale(wire.points, photo.scale), sigmoid(crown)])
-    return JudgedWire(simplified(wire.points), wire.width, wire.score, chances).rescaled(
-        photo.scale
-    )
+def _judged(wire: Wire, crown: np.ndarray, view: View) -> JudgedWire:
+    chances = np.column_stack([view.in_original(wire.points), sigmoid(crown)])
+    width = wire.width * float(view.scale.mean())
+    return JudgedWire(view.in_original(simplified(wire.points)), width, wire.score, chances)
 
 
-def _finding(label: str, group: Group, wires: list[TracedWire], photo: Photo) -> Finding:
+def _finding(label: str, group: Group, wires: list[TracedWire], view: View) -> Finding:
     members, score = group
     pieces = [wires[stretch.wire].points[stretch.span] for stretch in members]
     points = np.concatenate([*pieces, *(stretch.points for stretch in members)])
-    box = bounding_box(rescale(points, photo.scale), WINDOW / 3 * max(photo.width, photo.height))
-    stretches = [rescale(simplified(piece), photo.scale) for piece in pieces]
-    return Finding(label, score, clipped(box, photo.width, photo.height), stretches)
+    box = bounding_box(view.in_original(points), WINDOW / 3 * max(view.size))
+    stretches = [view.in_original(simplified(piece)) for piece in pieces]
+    return Finding(label, score, clipped(box, *view.size), stretches)

@@ -29,7 +29,7 @@ def score_boxes(
     for photo, (shapes, findings) in enumerate(zip(truth, found, strict=True)):
         for shape in shapes:
             rows = doubtful if is_ignored(shape) and not shape.crowd else objects[shape.label]
-            rows.append((photo, is_ignored(shape), *shape.box.tolist()))
+            rows.append((photo, is_ignored(shape), *shape.bounds))
         for finding in findings:
             guesses[finding.label].append((photo, -finding.score, *finding.box.tolist()))
     by_class = {
@@ -78,9 +78,11 @@ def _rankings(
     truth, found = (rows[np.lexsort((rows[:, 1], rows[:, 0]))] for rows in (truth, found))
     found = found[np.arange(len(found)) - np.searchsorted(found[:, 0], found[:, 0]) < _MAX_GUESSES]
     wanted = np.bincount(truth[:, 0].astype(int), 1 - truth[:, 1], photos)
+    order = np.argsort(found[:, 1], kind="stable")  # once, not for each threshold
+    scores, owners = -found[order, 1], found[order, 0].astype(int)
     return [
-        Ranking.of(-found[:, 1], found[:, 0], outcome == 1, outcome == 0, wanted)
-        for outcome in _match(truth, found, _THRESHOLDS)
+        Ranking(scores, owners, outcome == 1, outcome == 0, wanted)
+        for outcome in _match(truth, found, _THRESHOLDS)[:, order]
     ]
 
 

@@ -13,6 +13,7 @@ from spanwatch.classic_cv.corridor import corridor_mask
 from spanwatch.classic_cv.geometry import Wire
 from spanwatch.classic_cv.wires.candidates import candidate_tracks
 from spanwatch.classic_cv.wires.edges import NO_EDGE, edge_directions
+from spanwatch.classic_cv.wires.scale import at_wire_scale
 from spanwatch.classic_cv.wires.textbook import textbook_edges, textbook_wires
 from spanwatch.detectors.base import Regions, SvmDetector
 from spanwatch.detectors.boxes import object_chances
@@ -37,8 +38,9 @@ def wire_stages(photo: Photo, recipe: Recipe, wires: list[Wire]) -> Iterator[Pic
     if recipe.wires == "textbook":
         edges, lines = textbook_edges(pixels) > 0, textbook_wires(pixels)
     else:
-        edges = edge_directions(pixels) != NO_EDGE
-        lines = [Wire(track, 1, 0) for track in candidate_tracks(pixels)]
+        sized = at_wire_scale(pixels)
+        edges, zoom = edge_directions(sized) != NO_EDGE, len(pixels) / len(sized)
+        lines = [Wire(track, 1, 0).rescaled(zoom) for track in candidate_tracks(sized)]
     yield Picture("edges", "Canny edges.", np.dstack([255 * edges.astype(np.uint8)] * 3))
     caption = f"{len(lines)} lines from the Hough votes: where a wire might be."
     yield Picture("hough_lines", caption, draw_overlay(pixels, pixels.shape[1], lines, []))

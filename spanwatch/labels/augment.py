@@ -9,11 +9,13 @@ import cv2
 import numpy as np
 
 from spanwatch.classic_cv.boxes import areas, boxes_around, centres_and_sizes, clipped, corners
+from spanwatch.classic_cv.preprocess import motion_kernel
 from spanwatch.labels.dataset import Shape
 from spanwatch.photos import GREY
 from spanwatch.recipes import Augment
 
 _VISIBLE_SHARE = 0.6  # of a box; with less in the frame it is neither a hit nor a miss
+_SPOILT = 0.4  # share of the variations that are blurred, and that are hazy
 
 
 def augment(
@@ -50,7 +52,9 @@ def warp(
 
 
 def relight(image: np.ndarray, bounds: Augment, rng: np.random.Generator) -> np.ndarray:
-    """Change brightness, contrast and colour, then add Gaussian and salt-and-pepper noise."""
+    """Blur, change brightness, contrast and colour, then add haze and noise."""
+    if bounds.blur and rng.random() < _SPOILT:
+        image = _blurred(image, bounds.blur * max(image.shape) * rng.uniform(0.3, 1), rng)
     gain, contrast, saturation = 1 + rng.uniform(-1, 1, 3) * (
         bounds.brightness,
         bounds.contrast,
@@ -59,6 +63,9 @@ def relight(image: np.ndarray, bounds: Augment, rng: np.random.Generator) -> np.
     tint = 1 + rng.uniform(-1, 1, (3, 1)) * bounds.colour / 4
     mix = (saturation * np.eye(3) + (1 - saturation) / 3) * tint * gain * contrast
     level = gain * (1 - contrast) * np.mean(cv2.mean(image)[:3])
+    if bounds.haze and rng.random() < _SPOILT:
+        veil = bounds.haze * rng.random()
+        mix, level = (1 - veil) * mix, (1 - veil) * level + veil * rng.uniform(150, 255)
     image = cv2.transform(image, np.column_stack([mix, np.full(3, level)]))
     if rng.random() < 0.5:
         noise = rng.uniform(0, bounds.gaussian_noise) * rng.standard_normal(
@@ -70,6 +77,13 @@ def relight(image: np.ndarray, bounds: Augment, rng: np.random.Generator) -> np.
             [0, 255], (count, 1)
         )
     return image
+
+
+def _blurred(image: np.ndarray, length: float, rng: np.random.Generator) -> np.ndarray:
+    """By motion or, less often, by poor focus."""
+    if rng.random() < 0.6:
+        return cv2.filter2D(image, -1, motion_kernel(max(length, 1), rng.uniform(0, 180)))
+    return cv2.GaussianBlur(image, (0, 0), length / 6)
 
 
 def moved(

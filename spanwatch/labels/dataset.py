@@ -17,7 +17,7 @@ from typing import Any, Literal
 import cv2
 import numpy as np
 
-from spanwatch.classic_cv.boxes import bounding_box, corners
+from spanwatch.classic_cv.boxes import corners
 from spanwatch.errors import SpanwatchError, UnreadableError
 from spanwatch.files import file_digest, read_text
 from spanwatch.photos import Photo, PhotoFile, read_photo
@@ -37,31 +37,40 @@ class Shape:
 
     @property
     def box(self) -> np.ndarray:
-        return bounding_box(self.points)
+        return np.array(self.bounds)
+
+    @cached_property
+    def bounds(self) -> tuple[float, ...]:
+        """The box as plain numbers; on a few points, NumPy's overhead is most of the work."""
+        return _bounds(self.points)
 
     def rescaled(self, factor: float | tuple[float, float]) -> Shape:
         return replace(self, points=self.points * factor)
 
     @property
     def has_area(self) -> bool:
-        return self.kind in ("box", "polygon") and bool((np.ptp(self.points, axis=0) > 0).all())
+        x0, y0, x1, y1 = self.bounds
+        return self.kind in ("box", "polygon") and x0 < x1 and y0 < y1
+
+
+def _bounds(points: np.ndarray) -> tuple[float, ...]:
+    xs, ys = points.T.tolist()
+    return min(xs), min(ys), max(xs), max(ys)
 
 
 def make_shape(label: object, kind: Kind, coordinates: Any, crowd: bool = False) -> Shape:
     """A shape from a file's values. A box may be given by any two opposite corners."""
     points = np.array(coordinates, float).reshape(-1, 2)
-    if not len(points) or not (np.abs(points) < 1e7).all():
+    if not len(points) or not all(abs(value) < 1e7 for value in points.ravel().tolist()):
         raise UnreadableError(f"a shape of {label!r} has missing or impossible coordinates")
-    if label is None or not class_name(label):
+    if label is None or not (name := class_name(label)):
         raise UnreadableError("a shape has no label")
-    return Shape(
-        class_name(label), kind, corners(bounding_box(points)) if kind == "box" else points, crowd
-    )
+    return Shape(name, kind, corners(_bounds(points)) if kind == "box" else points, crowd)
 
 
 def class_name(label: object) -> str:
     """`Cable`, `cable` and `cable ` are one class."""
-    return re.sub(r"\s+", " ", unicodedata.normalize("NFKC", str(label))).strip().lower()
+    return " ".join(unicodedata.normalize("NFKC", str(label)).split()).lower()
 
 
 def filled(shapes: Iterable[Shape], size: tuple[int, ...], scale: float | np.ndarray) -> np.ndarray:

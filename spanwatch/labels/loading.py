@@ -14,7 +14,7 @@ from pathlib import Path, PureWindowsPath
 from defusedxml import ElementTree
 
 from spanwatch.errors import SpanwatchError, UnreadableError
-from spanwatch.files import StrPath, printable, read_text, walk_files
+from spanwatch.files import StrPath, collector_paused, printable, read_text, walk_files
 from spanwatch.labels import coco, labelme, whole_photo, xml_formats, yolo
 from spanwatch.labels.dataset import MAX_LABEL_BYTES, Dataset, Sample
 from spanwatch.labels.pairing import Pictures, is_picture, pictures_near, stem_key
@@ -32,7 +32,8 @@ def load_dataset(data: Dataset | StrPath) -> Dataset:
         raise SpanwatchError(
             f"{data} does not exist; give a folder of labelled photos or a label file."
         )
-    dataset = _Loader(path).load()
+    with collector_paused():
+        dataset = _Loader(path).load()
     if not dataset.samples:
         cause = f" ({dataset.problems[0]})" if dataset.problems else ""
         raise SpanwatchError(

@@ -13,6 +13,7 @@ import timm
 import torch
 from safetensors import SafetensorError
 from torch import Tensor, nn
+from torch.nn import functional
 
 from spanwatch.errors import SpanwatchError
 from spanwatch.recipes import Network
@@ -60,8 +61,41 @@ class Backbone(nn.Module):
             module.requires_grad_(own > stride)
 
 
+class TransformerBackbone(Backbone):
+    """A plain vision transformer has one resolution, so late blocks are resampled to `strides`."""
+
+    def __init__(self, body: Any, strides: Sequence[int]) -> None:
+        super().__init__(body, [body.embed_dim] * len(strides))
+        # The last block serves the pretraining's own task, and tells textures apart less well.
+        last = len(body.blocks) - 1
+        self.strides, self.blocks = list(strides), list(range(last - len(strides), last))
+        body.prune_intermediate_layers(self.blocks)
+
+    def forward(self, images: Tensor) -> list[Tensor]:
+        size, patch = images.shape[-2:], self.body.patch_embed.patch_size
+        fitting = [max(1, round(length / n)) * n for length, n in zip(size, patch, strict=True)]
+        plain = functional.interpolate((images - self.mean) / self.std, fitting, mode="bilinear")
+        maps = self.body.forward_intermediates(
+            plain, self.blocks, norm=True, intermediates_only=True
+        )
+        return [
+            functional.interpolate(
+                level,
+                [-(-length // stride) for length in size],
+                mode="nearest-exact" if stride < patch[0] else "area",
+            )
+            for level, stride in zip(maps, self.strides, strict=True)
+        ]
+
+    def freeze(self, stride: int) -> None:
+        self.requires_grad_(stride < self.body.patch_embed.patch_size[0])
+
+
 def timm_backbone(settings: Network, strides: Sequence[int], with_weights: bool) -> Backbone:
     """Without `with_weights` it is only the shape, for a model file's arrays to fill."""
+    if settings.backbone.startswith("vit_"):
+        body = timm_network(settings, with_weights, dynamic_img_size=True, num_classes=0)
+        return TransformerBackbone(body, strides)
     with torch.device("meta"):
         offered = timm_network(settings, False, features_only=True).feature_info
     reductions = [level["reduction"] for level in offered.info]

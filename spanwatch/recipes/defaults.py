@@ -14,12 +14,20 @@ _COLOUR_AND_TEXTURE = ["hsv", "colour_moments", "band_pass", "lbp"]
 BY_TASK: dict[str, dict[str, Any]] = {
     "trees": {
         "features": ["hog_alignment", "stripe_alignment", *_COLOUR_AND_TEXTURE],
+        "preprocess": ["auto_levels"],
         "side": 560,
         "grid": 1,
         "contexts": [0.8, 2, 5, 30],
-        "augment": {"copies": 4, "rotation": 0, "scale": 0.6, "brightness": 0.2},
+        "augment": {
+            "copies": 8,
+            "rotation": 0,
+            "scale": 0.6,
+            "brightness": 0.4,
+            "haze": 0.35,
+            "blur": 0.016,
+        },
         # A sharper SVM fits the known sites as well, but calls all that is new "no tree".
-        "svm": {"max_c": 8, "max_gamma": 1.5},
+        "svm": {"max_c": 8, "max_gamma": 1.5, "max_samples": 40_000},
     },
     "boxes": {
         "features": ["hog", "stripes", *_COLOUR_AND_TEXTURE],
@@ -36,7 +44,11 @@ BY_TASK: dict[str, dict[str, Any]] = {
     },
 }
 # A pyramid that learns freely fits the known sites' crowns and loses those of new ones.
-_CROWNS = {"preprocess": ["even_light"], "training": {"epochs": 1, "backbone_rate": 0.004}}
+_CROWNS = {
+    "preprocess": ["auto_levels", "even_light"],
+    "augment": {"copies": 4},
+    "training": {"epochs": 1, "backbone_rate": 0.004},
+}
 # On top of those, with network features: by route, then by task.
 BY_ROUTE: dict[str, dict[str, dict[str, Any]]] = {
     "photo": {

@@ -22,6 +22,8 @@ class Augment(Section):
     brightness: float = Field(0.15, ge=0, lt=1)
     contrast: float = Field(0.15, ge=0, lt=1)
     colour: float = Field(0.12, ge=0, lt=1)
+    haze: float = Field(0, ge=0, lt=1)
+    blur: float = Field(0, ge=0, le=0.1)  # of the longer side
     gaussian_noise: float = Field(3, ge=0, le=100)
     salt_and_pepper: float = Field(0.0005, ge=0, le=0.5)
 

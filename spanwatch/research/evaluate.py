@@ -10,7 +10,7 @@ from spanwatch.detectors import load_model
 from spanwatch.detectors.base import Detector
 from spanwatch.evaluation.predictions import read_predictions
 from spanwatch.evaluation.scoring import Evaluation, evaluate_detector, evaluate_results
-from spanwatch.files import StrPath, picture_folder, write_file
+from spanwatch.files import StrPath, collector_paused, picture_folder, write_file
 from spanwatch.model_file import Model, shipped_models
 from spanwatch.progress import say
 from spanwatch.research.data import Data, check_not_inputs, labelled_for, load
@@ -29,7 +29,8 @@ def evaluate(
     if isinstance(subject, Detector):
         evaluation = evaluate_detector(subject, labelled_for([subject.recipe], dataset, 0))
     else:
-        evaluation = evaluate_results(read_predictions(Path(subject), dataset), dataset)
+        with collector_paused():
+            evaluation = evaluate_results(read_predictions(Path(subject), dataset), dataset)
     say(evaluation.summary())
     if out is not None:
         write_evaluation(evaluation, Path(out))
