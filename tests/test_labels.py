@@ -120,8 +120,9 @@ def test_labelme_shapes_and_embedded_pictures(tmp_path):
             "mask": encoded(np.ones((10, 10), np.uint8)),
         },
     ]
-    write(tmp_path, {"a.json": labelme(*shapes, imageData=encoded(PICTURE))})
-    (sample,) = spanwatch.load_dataset(tmp_path).samples
+    write(tmp_path / "own", {"a.json": labelme(*shapes, imageData=encoded(PICTURE))})
+    save(tmp_path / "another flight" / "a.jpg", PICTURE[:50, :50])
+    (sample,) = spanwatch.load_dataset(tmp_path / "own").samples
     assert [(s.label, s.kind) for s in sample.shapes[:2]] == [("cable", "line"), ("cable", "point")]
     np.testing.assert_allclose(
         [s.box for s in sample.shapes[2:]], [[40, 40, 60, 60], [5, 6, 14, 15]]

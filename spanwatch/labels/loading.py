@@ -168,12 +168,13 @@ class _Loader:
         """The file's own name outranks the name inside it, which renaming leaves stale."""
         stated = file.parent.joinpath(*PureWindowsPath(sample.name).parts)
         own_name = file.stem + stated.suffix * is_picture(stated)
-        sample.path = (
-            self.pictures.find(own_name, file)
-            or (Path(os.path.normpath(stated)) if is_picture(stated) and stated.is_file() else None)
-            or (None if sample.embedded else self.pictures.find(sample.name, file))
-            or self._beside.find(file.stem, file)
+        sample.path = self.pictures.find(own_name, file) or (
+            Path(os.path.normpath(stated)) if is_picture(stated) and stated.is_file() else None
         )
+        if not sample.path and not sample.embedded:  # these are guesses
+            sample.path = self.pictures.find(sample.name, file) or self._beside.find(
+                file.stem, file
+            )
         sample.name = sample.path.name if sample.path else own_name
         sample.embedded = sample.embedded and sample.path is None
         sample.path = file if sample.embedded else sample.path
