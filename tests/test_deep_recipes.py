@@ -28,20 +28,26 @@ def toy(name, **changes):
     return load_recipe(name, network=network, **quick | changes)
 
 
+def shipped(name):
+    try:
+        weights_file(load_recipe(name).network)
+    except spanwatch.SpanwatchError:
+        pytest.skip(f"the backbone of {name} cannot be downloaded")
+    return spanwatch.load_model(name)
+
+
 @pytest.fixture(scope="module")
 def deep():
-    try:
-        weights_file(Network())
-    except spanwatch.SpanwatchError:
-        pytest.skip("ResNet50's weights cannot be downloaded")
-    return spanwatch.load_model("deep")
+    return shipped("deep")
 
 
 def kinds(detector, scene):
     return {finding.label for finding in detector.detect(scene.image).findings}
 
 
-def test_the_shipped_deep_model_finds_each_kind(deep, scenes):
+@pytest.mark.parametrize("name", ["deep", "dino"])
+def test_a_shipped_network_model_finds_each_kind(name, scenes):
+    deep = shipped(name)
     for kind in ("covering", "crossing", "adjacent"):
         assert kind in kinds(deep, scenes[kind])
     assert kinds(deep, scenes["nothing"]) == set()
@@ -72,6 +78,7 @@ def test_groups_of_jobs_as_on_a_gpu_give_the_same_findings(deep, card, tmp_path)
     "recipe",
     [
         toy("deep"),
+        toy("dino", network={"backbone": "vit_tiny_patch16_224"}),
         toy("paper", max_proposals=150, side=384),
         toy("fpn", network={"frozen_stride": 8}, features=["fpn", "lbp"]),
     ],

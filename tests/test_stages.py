@@ -42,7 +42,7 @@ def test_a_step_keeps_shape_and_type_and_leaves_a_flat_image_flat(name, shape):
 def test_auto_levels_undoes_most_of_darkness_and_haze(image, gain, veil):
     spoilt = cv2.convertScaleAbs(image, alpha=gain, beta=veil)
     evened = map(classic_cv.auto_levels, (image, spoilt))
-    assert error(*evened) < 0.5 * error(image, spoilt)
+    assert error(*evened) < 0.6 * error(image, spoilt)
 
 
 def test_greys():

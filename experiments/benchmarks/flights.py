@@ -1,8 +1,9 @@
-"""`detect` against YOLO11n, and its start-up."""
+"""`detect` against YOLO11n and against the paper's route, and its start-up."""
 
 from __future__ import annotations
 
 import time
+from functools import partial
 from pathlib import Path
 
 import spanwatch
@@ -73,6 +74,21 @@ def deep(bench: Bench) -> Figures:
                 "worker_mb": long[2],
             }
     return figures | networks.agreement(sorted(bench.data.glob("lines/images/*")))
+
+
+def paper(bench: Bench) -> Figures:
+    """Seconds a photo by both routes. `paper` trains briefly; its speed does not depend on that."""
+    lines, file = spanwatch.load_dataset(bench.data / "lines"), bench.folder() / "paper.safetensors"
+    slow = spanwatch.train(
+        lines.subset(range(0, len(lines.samples), 20)), file, "paper", held_out=0
+    )
+    fast, figures = spanwatch.load_model("deep"), {}
+    for family in ("pldm", "pldu", "ttpla"):
+        photo = max(bench.data.glob(f"lines/images/{family}*"))
+        ours = best_seconds(partial(fast.detect, photo))
+        theirs = best_seconds(partial(slow.detect, photo), 1)
+        figures[photo.stem] = {"deep": ours, "paper": theirs, "ratio": theirs / ours}
+    return figures
 
 
 def _loop_rate(detector: Detector, photos: list[Path]) -> float:

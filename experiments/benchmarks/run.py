@@ -20,6 +20,7 @@ BENCHMARKS = [
     stages.svm_scoring,
     stages.selective_search,
     flights.deep,
+    flights.paper,
     scoring.evaluation,
     growth.growth,
     growth.memory,

@@ -15,6 +15,7 @@ from spanwatch import classic_cv
 from spanwatch.classic_cv.boxes import boxes_around, clipped
 from spanwatch.classifiers.svm import GeneticSVC
 from spanwatch.detectors.ground import WINDOW
+from spanwatch.detectors.wire_model import wire_verifier
 from spanwatch.features import describe_regions
 from spanwatch.photos import fit_within, read_photo
 from spanwatch.training.pictures import with_obstruction_boxes
@@ -44,7 +45,7 @@ def svm_scoring(bench: Bench) -> Figures:
     for count, width in ((1000, 92), (4000, 368)):
         X, y = _samples(count + 10_000, width)
         svm = GeneticSVC(4, 0, search_samples=600, random_state=0).fit(X[:count], y[:count])
-        np.savez(file := bench.scratch / "svm.npz", X=X, y=y, count=count, **svm.best_params_)
+        np.savez(file := bench.scratch / "svm.npz", X, y, count, *svm.search_.best)
         ours, theirs = (
             best_seconds(partial(svm.decision_function, X[count:])),
             bench.peer("svc", file),
@@ -90,13 +91,14 @@ def selective_search(bench: Bench) -> Figures:
     samples = with_obstruction_boxes(
         lines.subset(range(0, len(lines.samples), 3)), detector.recipe, detector.model
     )
+    verifier = wire_verifier(detector.model.part("wires"))
     seconds, ours, images, wanted = 0.0, [], [], []
     for sample in samples:
         if boxes := [shape.box for shape in sample.shapes if not shape.crowd]:
             pixels, started = sample.photo().pixels, time.perf_counter()
             image = fit_within(pixels, detector.recipe.side)
             zoom = image.shape[1] / pixels.shape[1]
-            wires = [w.rescaled(zoom) for w in classic_cv.traced_wires(pixels, detector.verifier)]
+            wires = [w.rescaled(zoom) for w in classic_cv.traced_wires(pixels, verifier)]
             corridor = classic_cv.corridor_mask(image.shape, wires, WINDOW * max(image.shape))
             ours.append(classic_cv.selective_search(image, corridor))
             seconds += time.perf_counter() - started

@@ -1,10 +1,8 @@
-"""`deep` against `paper`, in accuracy and in time: python -m experiments.deep.routes ../shared"""
+"""`deep` against `paper`, in accuracy: python -m experiments.deep.routes ../shared"""
 
 from __future__ import annotations
 
-import time
 from collections import Counter
-from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -21,7 +19,7 @@ from spanwatch.recipes import load_recipe
 from spanwatch.tables import write_table
 
 HERE, WORK = Path(__file__).parent, Path("build/studies/routes")
-TRAINED, SCORED, TIMED, PROPOSALS = 48, 30, 3, 200
+TRAINED, SCORED, PROPOSALS = 48, 30, 200
 RECIPES = {
     "paper": load_recipe("paper"),
     "deep, selective search": load_recipe("deep", proposals="selective_search"),
@@ -51,16 +49,6 @@ def accuracy(detector: Detector, paths: list[Path], shared: Path) -> tuple[float
     return scores["f1"], scores["photos"]["accuracy"]
 
 
-def timed(detector: Detector, paths: list[Path]) -> Iterator[float]:
-    """Seconds from each file to its findings."""
-    for path in paths:
-        if detector.recipe.network.route == "photo":  # the first pass of a size prepares kernels
-            detector.detect(path)
-        started = time.perf_counter()
-        detector.detect(path)
-        yield round(time.perf_counter() - started, 3)
-
-
 def main(shared: Path) -> None:
     train, test = task_data(shared / "data", "trees")
     paths = [Path(str(sample.path)) for sample in spread(test, SCORED).samples]
@@ -70,14 +58,8 @@ def main(shared: Path) -> None:
             spanwatch.train(spread(train, TRAINED), file, recipe, held_out=0)
         detector = spanwatch.load_model(file)
         scores = accuracy(with_limit(detector, PROPOSALS), paths, shared)
-        table.append((name, *scores, *timed(detector, paths[SCORED // 6 :: SCORED // TIMED])))
-    header = (
-        "recipe",
-        "crossing_f1",
-        "photo_accuracy",
-        *(f"seconds_{i + 1}" for i in range(TIMED)),
-    )
-    write_table(HERE / "routes.csv", header, table)
+        table.append((name, *scores))
+    write_table(HERE / "routes.csv", ("recipe", "crossing_f1", "photo_accuracy"), table)
 
 
 if __name__ == "__main__":

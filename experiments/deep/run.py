@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 import spanwatch
-from experiments.study import TASKS, keep, shared_folder, task_data
+from experiments.study import TASKS, keep, study_parser, task_data
 from spanwatch.detectors import detector_of
 from spanwatch.detectors.base import SvmDetector
 from spanwatch.explanation.heat import heat_stage
@@ -73,8 +73,8 @@ def heat_maps(work: Path) -> np.ndarray:
     return np.vstack(rows)
 
 
-def main(data: Path) -> None:
-    for task in TASKS:
+def main(data: Path, tasks: list[str]) -> None:
+    for task in tasks:
         (train, test), work = task_data(data, task), picture_folder(WORK / task)
         # Mining would teach the two SVMs different boxes.
         recipes = [settled(load_recipe(name, mining_rounds=0), train) for name in FEATURES]
@@ -86,4 +86,7 @@ def main(data: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(shared_folder(__doc__) / "data")
+    parser = study_parser(__doc__)
+    parser.add_argument("--only", nargs="*", choices=TASKS, default=TASKS)
+    args = parser.parse_args()
+    main(args.shared / "data", args.only)

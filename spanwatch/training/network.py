@@ -31,14 +31,17 @@ from spanwatch.training.pictures import Picture, Pictures, with_obstruction_boxe
 from spanwatch.training.setup import Setup
 from spanwatch.training.truth import Truth, classes_to_learn, shapes_in, with_every_class
 
-_USUAL_THRESHOLD = 0.3
+# Without held-out photos to set one. SSD and the R-CNNs learn from a sample of boxes that is far
+# richer in objects than a photo is, so they score everything higher.
+_USUAL_THRESHOLDS, _SAMPLED_THRESHOLD = {"yolo": 0.3, "retinanet": 0.3}, 0.85
 _RESCORED_PHOTOS, _PICKS = 400, 8
 
 
 def train(dataset: Dataset, recipe: Recipe, setup: Setup) -> Model:
     classes, device = classes_to_learn(dataset), Device.named(setup.device)
     samples, watched = dataset.samples, setup.watched.samples if setup.watched else []
-    header, arrays = Header(recipe=recipe, classes=classes, threshold=_USUAL_THRESHOLD), {}
+    threshold = _USUAL_THRESHOLDS.get(recipe.detector, _SAMPLED_THRESHOLD)
+    header, arrays = Header(recipe=recipe, classes=classes, threshold=threshold), {}
     if recipe.task == "trees":
         base, classes = read_model("default"), BOXED_KINDS
         boxed = with_obstruction_boxes(Dataset([*samples, *watched], ""), recipe, base)
