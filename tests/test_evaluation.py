@@ -149,3 +149,9 @@ def test_text_predictions_in_pixels_or_shares(objects, tmp_path, line):
         )
     classes = spanwatch.evaluate(tmp_path, objects)["classes"]
     assert (classes["striped"]["ap50_95"], classes["斑点"]["ap50"]) == pytest.approx((1, 0))
+
+
+def test_labelled_photos_that_the_results_lack_are_counted_aloud(objects, tmp_path, capsys):
+    (tmp_path / "results.jsonl").write_text(json.dumps(Result("3.png", 256, 192).to_json()))
+    assert spanwatch.evaluate(tmp_path, objects)["recall"] == 0
+    assert "23 labelled photos are not in the results" in capsys.readouterr().err

@@ -1,5 +1,6 @@
 import json
 import shutil
+from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
@@ -159,3 +160,9 @@ def test_only_what_changed_is_redone(card, tmp_path, detector, capsys):
     )
     other = run(model=strict)["crossing.jpg"]
     assert (other["findings"], other["model"] != first["crossing.jpg"]["model"]) == ([], True)
+
+
+def test_the_version_is_the_changelogs(cli):
+    name, number = cli("--version").stdout.split()
+    assert name == "spanwatch"
+    assert f"## {number}\n" in (Path(__file__).parents[1] / "CHANGELOG.md").read_text("utf-8")

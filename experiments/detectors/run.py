@@ -13,6 +13,7 @@ from typing import Any
 import spanwatch
 from experiments.study import TASKS, keep, study_parser, task_data
 from spanwatch.files import writable_folder
+from spanwatch.progress import core_count
 from spanwatch.recipes import Recipe, load_recipe
 from spanwatch.research.comparison_page import write_comparison
 
@@ -34,6 +35,7 @@ ABLATIONS = {
         [
             step("relative size loss", box_loss="relative"),
             step("relative size and focal loss", box_loss="relative", focal=True),
+            step("both losses and stride 4", box_loss="relative", focal=True, strides=[4, 16, 32]),
         ],
     ),
     "spp": ("nests", [step("SPP", spp=True), step("SPP and GIoU", spp=True, box_loss="giou")]),
@@ -76,6 +78,7 @@ def main() -> None:
     parser.add_argument("--only", nargs="*", choices=[*ABLATIONS, *TASKS])
     args = parser.parse_args()
     minutes = args.minutes or MINUTES[args.scale]
+    budget = f"; {args.scale} scale, {minutes:g} min on {core_count()} core(s)"
     for task in TASKS:
         wanted = {k: v for k, v in tables(task).items() if not args.only or k in args.only}
         for name, recipes in wanted.items():
@@ -83,7 +86,7 @@ def main() -> None:
             recipes = [scaled(recipe, args.scale, minutes) for recipe in recipes]
             rows = spanwatch.compare(train, recipes, WORK / args.scale / task, test=test)["rows"]
             for row in rows:
-                row["note"] += f"; {args.scale} scale, {minutes:g} min" * bool(row["epochs"])
+                row["note"] += budget * bool(row["epochs"])
             folder = writable_folder(WORK / args.scale / "tables" / name)
             write_comparison(folder, rows, len(train.samples), len(test.samples))
             keep(folder, HERE, f"{name}-{args.scale}")

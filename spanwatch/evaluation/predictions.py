@@ -79,10 +79,14 @@ class _Photos:
 
 
 def _own(path: Path, photos: _Photos) -> None:
+    missing = set(range(len(photos.results)))
     for result in read_results(path):
         if (index := photos.index(result.file)) is not None:
+            missing.discard(index)
             findings = [replace(f, label=class_name(f.label)) for f in result.findings]
             photos.results[index] = replace(result, findings=findings)
+    if missing and photos.matched:
+        say(f"{len(missing)} labelled photos are not in the results, and count as nothing found.")
 
 
 def _coco(path: Path, photos: _Photos) -> None:
