@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -132,6 +133,13 @@ def test_trees_are_scored_by_length_and_coverings_as_events():
         (1, 0.5), abs=0.02
     )
     assert (metrics["covering"]["precision"], metrics["covering"]["recall"]) == (0.5, 1)
+    faint = replace(
+        result, findings=[*findings, replace(stretch("crossing", 470, 1000), score=0.1)]
+    )
+    by_length = score_trees(
+        [Sample("a", 2000, 100, shapes=shapes)], [result], [faint], {"tree", "covering"}, 0.5
+    ).metrics["by_length"]
+    assert (by_length["ap"], by_length["recall"]) == pytest.approx((1, 0.5), abs=0.02)
 
 
 @pytest.mark.parametrize("line", ["striped 0.9 {x0} {y0} {x1} {y1}", "0 {cx} {cy} {w} {h} 0.9"])

@@ -10,7 +10,9 @@ from typer import Exit, Option
 
 OutFolder = Annotated[Path, Option(metavar="DIR", help="Where to write.", readable=False)]
 Device = Annotated[str, Option(metavar="auto|cpu|cuda", help="Where networks run.")]
-ModelName = Annotated[str, Option(metavar="NAME|FILE", help="default, deep, dino, or a model file.")]
+ModelName = Annotated[
+    str, Option(metavar="NAME|FILE", help="default, deep, dino, or a model file.")
+]
 Scheduler = Annotated[str | None, Option(metavar="URL", help="Run on this Dask cluster.")]
 
 

@@ -46,15 +46,20 @@ def score_trees(
     found = [[replace(f, label="tree") for f in _on_wire(result, classes)] for result in uncut]
     boxed = score_boxes(truth, found, threshold)
     judged = [_judge_wires(*pair, classes) for pair in zip(samples, results, strict=True)]
-    photos = np.repeat(np.arange(len(samples)), [len(rows) for rows in judged])
-    over, clear, claimed, scores = np.concatenate(judged).T
+    photos, over, clear, claimed, _ = _columns(judged)
     hits, false, wanted = (
         np.bincount(photos, part, len(samples)) for part in (over * claimed, clear * claimed, over)
     )
     if not wanted.any():  # no wires are known, so only the boxes can be scored
         return replace(boxed, metrics=boxed.metrics | {"by_length": None, "covering": None})
-    ranked = scores > 0
-    ranking = Ranking.of(scores[ranked], photos[ranked], over[ranked], clear[ranked], wanted)
+    # Wires that carry a chance at every point need no findings for the curve.
+    ranking = _ranking(
+        [
+            rows if result is whole or _chances(result) else _judge_wires(sample, whole, classes)
+            for rows, sample, result, whole in zip(judged, samples, results, uncut, strict=True)
+        ],
+        wanted,
+    )
     has_tree = (wanted > 0) | [
         any(s.kind == "box" and s.label == "tree" for s in shapes) for shapes in truth
     ]
@@ -72,6 +77,22 @@ def score_trees(
         "false": int(coverings[1]),
     }
     return Scored(metrics, "AP by wire length", {"tree": ranking}, wanted - hits + false)
+
+
+def _columns(judged: list[np.ndarray]) -> tuple[np.ndarray, ...]:
+    """Each row's photo, then the columns of `_judge_wires`."""
+    photos = np.repeat(np.arange(len(judged)), [len(rows) for rows in judged])
+    return photos, *np.concatenate(judged).T
+
+
+def _ranking(judged: list[np.ndarray], wanted: np.ndarray) -> Ranking:
+    photos, over, clear, _, scores = _columns(judged)
+    ranked = scores > 0
+    return Ranking.of(scores[ranked], photos[ranked], over[ranked], clear[ranked], wanted)
+
+
+def _chances(result: Result) -> list[np.ndarray]:
+    return [wire.crown for wire in result.wires if isinstance(wire, JudgedWire)]
 
 
 def _on_wire(result: Result, classes: set[str]) -> list[Finding]:
@@ -109,7 +130,7 @@ def _judge_wires(sample: Sample, result: Result, classes: set[str]) -> np.ndarra
         if not finding.stretches and not result.wires:  # a bare box from another tool
             near = contains(finding.box[None], points)[0]
             claimed[near], scores[near] = 1, np.maximum(scores[near], finding.score)
-    if chances := [wire.crown for wire in result.wires if isinstance(wire, JudgedWire)]:
+    if chances := _chances(result):
         crown = np.concatenate(chances)
         distance, nearest = KDTree(crown[:, :2]).query(points)
         scores = crown[nearest, 2] * (distance < reach)
