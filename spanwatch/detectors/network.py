@@ -83,7 +83,9 @@ class BoxFinder:
         kept = kept[chances[kept].max(1) >= _FAINTEST]
         boxes, chances = geometry.clipped(boxes[kept], *image.shape[1::-1]), chances[kept]
         if self.svm:
-            chances = object_chances(self.svm(rows[0][kept]), classes)
+            rescored = object_chances(self.svm(rows[0][kept]), classes)
+            # Tree labels seldom show both kinds; the SVM then has one output, and the box its kind.
+            chances = rescored if rescored.shape == chances.shape else rescored * (chances > 0)
         scale, seen = (
             np.tile((tile[2:] - tile[:2]) / image.shape[1::-1], 2),
             geometry.centres_and_sizes(boxes)[1].min(1) >= 1,
