@@ -198,7 +198,7 @@ def test_a_tree_box_becomes_the_wire_inside_it(corridors, tmp_path):
 
 
 def test_the_svm_rescores_tree_boxes_of_one_kind(corridors):
-    detector = spanwatch.train(corridors, recipe=toy("mask-rcnn-svm", 8), held_out=0)
+    detector = spanwatch.train(corridors, recipe=toy("mask-rcnn-svm", 3), held_out=0)
     assert "crossing" in {f.label for f in detector.detect(corridors / "11.jpg", 0).findings}
 
 

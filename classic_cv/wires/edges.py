@@ -19,10 +19,19 @@ def edge_directions(image: np.ndarray) -> np.ndarray:
 
     The thresholds are very low: length and straightness pick out wires, not contrast.
     """
-    # Foliage and soil are poor in blue and metal is not, so blue counts for more than in luma.
-    grey = cv2.transform(image, np.array([[0.2, 0.35, 0.45]]))
+    grey = _bluish_grey(image.reshape(-1)).reshape(image.shape[:2])
     bell = cv2.getGaussianKernel(5, 0.9)
     return canny_directions(cv2.sepFilter2D(grey, cv2.CV_32F, bell, bell), 1.0)
+
+
+@numba.njit(cache=True, nogil=True)
+def _bluish_grey(rgb: np.ndarray) -> np.ndarray:
+    """Foliage and soil are poor in blue and metal is not, so blue counts for more than in luma."""
+    grey = np.empty(len(rgb) // 3, np.uint8)
+    for i in range(len(grey)):
+        red, green, blue = np.int32(rgb[3 * i]), np.int32(rgb[3 * i + 1]), np.int32(rgb[3 * i + 2])
+        grey[i] = np.int32(205 * red + 358 * green + 461 * blue + 512) >> 10
+    return grey
 
 
 @numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
@@ -120,7 +129,10 @@ def _tile_peaks(directions: np.ndarray) -> list[tuple[float, float, float, float
             votes[row + HALF_TURN] += votes[row, ::-1]
             votes[row + _VOTE_SPREAD] += votes[row + _VOTE_SPREAD + HALF_TURN, ::-1]
         for row in range(_VOTE_SPREAD, _VOTE_SPREAD + HALF_TURN):
-            for cell in range(1, 2 * reach - 2):
+            counts, most = votes[row], np.int16(0)
+            for cell in range(2 * reach - 1):  # vectorised, and few rows get further
+                most = max(most, np.int16(counts[cell] + counts[cell + 1]))
+            for cell in range(1, 2 * reach - 2 if most >= _MIN_VOTES else 0):
                 total = votes[row, cell] + votes[row, cell + 1]
                 if total >= _MIN_VOTES and _is_peak(votes, row, cell, total):
                     rho = cell + 1.0 - reach

@@ -15,12 +15,13 @@ _MAX_GATE = 6  # px searched on either side of the predicted place
 _ALIGNED = 9  # direction codes by which an edge pixel may differ from the trail
 _BEND = 3e-5  # variance that the slope gains in a step
 _MIN_SUPPORT = 20.0
+_SEEDS = 10  # tried for each trail that is wanted
 
 
 def follow_edges(directions: np.ndarray, seeds: np.ndarray, limit: int) -> list[np.ndarray]:
     """The `limit` best supported edges, each as rows of (x, y, share of pixels that are edge)."""
     taken = np.zeros(directions.shape, np.bool_)
-    trails = _follow_all(directions, seeds[: 14 * limit], taken)
+    trails = _follow_all(directions, seeds[: _SEEDS * limit], taken)
     trails.sort(key=lambda trail: -trail[0])
     return [points for _, points in trails[:limit]]
 

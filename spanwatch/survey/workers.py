@@ -19,6 +19,8 @@ from spanwatch.survey.jobs import Job, Seen, Settings, failure, run_jobs, use_on
 
 DIED = "the worker died on it, perhaps out of memory; run again to retry"
 _QUEUED = 2  # groups of jobs that a worker holds, so that it never waits for the next
+# glibc would hand each photo's arrays back to the system, and fault them in again for the next.
+_KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(128 << 20)}
 _settings: Settings
 
 
@@ -35,7 +37,7 @@ class _Worker:
         # loky replaces a process whose memory has grown, as it does when Numba first compiles.
         warnings.filterwarnings("ignore", "A worker (was restarted|stopped)", module="loky")
         self._pool = loky.ProcessPoolExecutor(
-            1, initializer=_begin, initargs=(self.settings, os.getpid()), env=threads
+            1, initializer=_begin, initargs=(self.settings, os.getpid()), env=threads | _KEEP_MEMORY
         )
 
     def submit(self, jobs: list[Job]) -> None:
