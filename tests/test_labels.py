@@ -219,3 +219,11 @@ def test_augmented_labels_follow_the_pixels(seed):
     varied, (moved,) = augment(image, [outline], bounds, np.random.default_rng(seed))
     drawn, bright = filled([moved], image.shape, 1), varied[..., 1] > 110
     assert (drawn & bright).sum() / (drawn | bright).sum() > 0.85
+
+
+def test_a_namesake_of_another_shape_in_a_sibling_folder_is_not_the_picture(tmp_path):
+    write(tmp_path / "own", {"a.xml": voc()})
+    save(tmp_path / "other" / "a.jpg", np.zeros((500, 500, 3), np.uint8))
+    assert spanwatch.load_dataset(tmp_path / "own").samples[0].path is None
+    path = save(tmp_path / "other" / "a.jpg", PICTURE)
+    assert spanwatch.load_dataset(tmp_path / "own").samples[0].path == path

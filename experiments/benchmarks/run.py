@@ -39,9 +39,10 @@ def main() -> None:
     args, file = parser.parse_args(), writable_folder("build") / "benchmarks.json"
     figures = json.loads(file.read_bytes()) if args.only and file.exists() else {}
     with tempfile.TemporaryDirectory() as scratch:
-        bench = Bench(args.shared / "data", args.peers, Path(scratch))
         for job in BENCHMARKS:
             if not args.only or job.__name__ in args.only:
+                own = writable_folder(Path(scratch, job.__name__))
+                bench = Bench(args.shared / "data", args.peers, own)
                 figures[job.__name__] = json.loads(json.dumps(job(bench)), parse_float=_rounded)
                 print(job.__name__, figures[job.__name__], flush=True)
                 write_file(file, json.dumps(figures | {"cores": core_count()}, indent=1) + "\n")

@@ -51,7 +51,8 @@ def coco_files(folder: Path, photos: int) -> tuple[Path, Path]:
     labels = {
         "info": {},
         "images": [
-            {"id": i, "file_name": f"{i}.jpg", "width": 720, "height": 720} for i in range(photos)
+            {"id": i, "file_name": f"generated_{i}.jpg", "width": 720, "height": 720}
+            for i in range(photos)
         ],
         "categories": [{"id": i, "name": f"class {i}"} for i in range(1, _CLASSES + 1)],
         "annotations": objects,

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
@@ -172,8 +172,8 @@ class _Loader:
             Path(os.path.normpath(stated)) if is_picture(stated) and stated.is_file() else None
         )
         if not sample.path and not sample.embedded:  # these are guesses
-            sample.path = self.pictures.find(sample.name, file) or self._beside.find(
-                file.stem, file
+            sample.path = self.pictures.find(sample.name, file) or self._guess(
+                file.stem, file, sample
             )
         sample.name = sample.path.name if sample.path else own_name
         sample.embedded = sample.embedded and sample.path is None
@@ -189,7 +189,7 @@ class _Loader:
                     stated
                     if exact
                     else self.pictures.find(sample.name, file)
-                    or self._beside.find(sample.name, file)
+                    or self._guess(sample.name, file, sample)
                 )
                 self._add(kind, sample)
 
@@ -200,6 +200,13 @@ class _Loader:
             _fit_to_picture(sample)
         sample.name = printable(sample.name)
         self.found.setdefault(kind, []).append(sample)
+
+    def _guess(self, name: str, file: Path, sample: Sample) -> Path | None:
+        """A namesake in a sibling folder is another photo if its shape is not the stated one."""
+        if not (path := self._beside.find(name, file)) or not sample.width * sample.height:
+            return path
+        stated, actual = sorted((sample.width, sample.height)), sorted(photo_size(path))
+        return path if _same_aspect(stated, actual) else None
 
     @cached_property
     def _beside(self) -> Pictures:
@@ -231,6 +238,10 @@ class _Loader:
         return bare
 
 
+def _same_aspect(first: Sequence[int], second: Sequence[int]) -> bool:
+    return abs(first[0] * second[1] / (first[1] * second[0]) - 1) < 0.01
+
+
 def _fit_to_picture(sample: Sample) -> None:
     """Bring the shapes into the upright picture's frame, by the size that the labels state."""
     stated, (width, height) = (sample.width, sample.height), photo_size(sample.file())
@@ -240,7 +251,7 @@ def _fit_to_picture(sample: Sample) -> None:
             sample.shapes = [
                 replace(s, points=s.points @ turn[:2] + turn[2]) for s in sample.shapes
             ]
-        elif abs(stated[0] * height / (stated[1] * width) - 1) < 0.01:  # resized since
+        elif _same_aspect(stated, (width, height)):  # resized since
             factor = (width / stated[0], height / stated[1])
             sample.shapes = [s.rescaled(factor) for s in sample.shapes]
         elif any((s.box[2:] > (width + 2, height + 2)).any() for s in sample.shapes):
