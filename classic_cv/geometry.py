@@ -60,6 +60,11 @@ def rescale(points: np.ndarray, factor: float | np.ndarray) -> np.ndarray:
     return (points + 0.5) * factor - 0.5
 
 
+def transformed(points: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+    """Points (..., 2) under a 2×3 affine map."""
+    return points @ matrix[:, :2].T + matrix[:, 2]
+
+
 def runs(mask: np.ndarray) -> np.ndarray:
     """(start, stop) of each run of True in a 1-D mask, as an (N, 2) array."""
     padded = np.zeros(len(mask) + 2, bool)

@@ -78,10 +78,9 @@ def deep(bench: Bench) -> Figures:
 
 def paper(bench: Bench) -> Figures:
     """Seconds a photo by both routes. `paper` trains briefly; its speed does not depend on that."""
-    lines, file = spanwatch.load_dataset(bench.data / "lines"), bench.folder() / "paper.safetensors"
-    slow = spanwatch.train(
-        lines.subset(range(0, len(lines.samples), 20)), file, "paper", held_out=0
-    )
+    lines = spanwatch.load_dataset(bench.data / "lines")
+    few = lines.subset(range(0, len(lines.samples), 20))
+    slow = spanwatch.train(few, recipe="paper", held_out=0)
     fast, figures = spanwatch.load_model("deep"), {}
     for family in ("pldm", "pldu", "ttpla"):
         photo = max(bench.data.glob(f"lines/images/{family}*"))

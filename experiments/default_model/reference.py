@@ -5,6 +5,7 @@ from __future__ import annotations
 import csv
 import json
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -72,6 +73,7 @@ def load_references(data: Path) -> list[Reference]:
     return lines + [Reference(path, DJI_FOLD) for path in sorted(data.glob("dji/images/*"))]
 
 
+@cache
 def read_folds(data: Path) -> dict[str, int]:
     with (data / "folds.csv").open(newline="") as file:
         return {row["photo"]: int(row["fold"]) for row in csv.DictReader(file)}

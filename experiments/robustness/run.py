@@ -20,6 +20,7 @@ from experiments.default_model.figures import FAMILIES, fold_detector, scoring_t
 from experiments.default_model.reference import Reference
 from experiments.robustness.changes import CHANGES, Changed
 from experiments.study import study_parser
+from spanwatch.classic_cv.geometry import transformed
 from spanwatch.photos import MAX_PIXELS, read_photo
 from spanwatch.progress import in_threads
 from spanwatch.tables import write_table
@@ -54,10 +55,10 @@ def counts_of(
 def moved_back(row: dict[str, Any], matrix: np.ndarray) -> dict[str, Any]:
     back = cv2.invertAffineTransform(matrix)
     for wire in row["wires"]:
-        wire["points"] = wire["points"] @ back[:, :2].T + back[:, 2]
+        wire["points"] = transformed(wire["points"], back)
         wire["width"] *= np.hypot(*back[0, :2])
     for finding in row["findings"]:
-        finding["stretches"] = [s @ back[:, :2].T + back[:, 2] for s in finding["stretches"]]
+        finding["stretches"] = [transformed(s, back) for s in finding["stretches"]]
     return row
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from spanwatch.classic_cv.geometry import rescale
+from spanwatch.classic_cv.geometry import rescale, transformed
 from spanwatch.classic_cv.margins import without_margins
 from spanwatch.photos import Photo
 
@@ -25,4 +25,4 @@ class View:
         return cls(*without_margins(photo.pixels), photo.scale, (photo.width, photo.height))
 
     def in_original(self, points: np.ndarray) -> np.ndarray:
-        return rescale(points @ self.to_photo[:, :2].T + self.to_photo[:, 2], self.scale)
+        return rescale(transformed(points, self.to_photo), self.scale)

@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 
 from spanwatch.classic_cv.boxes import areas, boxes_around, centres_and_sizes, clipped, corners
+from spanwatch.classic_cv.geometry import transformed
 from spanwatch.classic_cv.preprocess import motion_kernel
 from spanwatch.labels.dataset import Shape
 from spanwatch.photos import GREY
@@ -90,7 +91,7 @@ def moved(
     shape: Shape, matrix: np.ndarray, size: Sequence[int], visible: float = _VISIBLE_SHARE
 ) -> Shape | None:
     """The shape in a warped image of (height, width) `size`, or None if it has left that."""
-    points = shape.points @ matrix[:, :2].T + matrix[:, 2]
+    points = transformed(shape.points, matrix)
     if shape.kind == "box":
         # The box round a turned box is too loose; the one round its inscribed ellipse fits better.
         extent = np.hypot(*(matrix[:, :2] * centres_and_sizes(shape.box[None])[1]).T)

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from spanwatch.classic_cv.boxes import bounding_box, containment, corners
+from spanwatch.classic_cv.geometry import transformed
 from spanwatch.classic_cv.overlap import motion_between
 from spanwatch.results import Result
 
@@ -54,7 +55,7 @@ class EntryLinker:
             motion = motion_between(self._keypoints_at(earlier.address), keypoints)
             if motion is None:
                 continue
-            moved = earlier.outlines @ motion[:, :2].T + motion[:, 2]
+            moved = transformed(earlier.outlines, motion)
             shared = containment(boxes, np.array([bounding_box(outline) for outline in moved]))
             for i, j in sorted(np.argwhere(shared >= _SAME_TREE), key=lambda pair: -shared[*pair]):
                 label, entry = earlier.entries[j]

@@ -7,6 +7,7 @@ import numpy as np
 
 from spanwatch.classic_cv.boxes import boxes_around, centres_and_sizes
 from spanwatch.classic_cv.corridor import corridor_mask
+from spanwatch.classic_cv.geometry import transformed
 from spanwatch.classic_cv.wires.selection import TracedWire
 from spanwatch.classifiers.adaptation import adapted
 from spanwatch.detectors.extractor import Extractor
@@ -112,7 +113,7 @@ class TreeTeacher:
             image = relight(image, bounds, rng) if copy else image
             table = integral(warp(masks, matrix, cv2.BORDER_REFLECT))
             centres, sizes = centres_and_sizes(self.regions[index])
-            centres = centres @ matrix[:, :2].T + matrix[:, 2]
+            centres = transformed(centres, matrix)
             on_wires = boxes_around(centres, sizes)[((centres > 0) & (centres < size[::-1])).all(1)]
             anywhere = boxes_around(rng.uniform(0, size[::-1], (600, 2)), WINDOW * max(size))
             boxes = np.concatenate([on_wires, anywhere])
